@@ -1,6 +1,7 @@
 """Logits, probits and counts with a lag, each checked by a route that shares nothing with the estimator."""
 
 import importlib.util
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from incidental.core.families import FAMILIES, LOGIT
 from incidental.data.load import load
 from incidental.methods import dynamic_moments, dynamic_projection, weak_moments
 from incidental.methods.efficient_residuals import efficient_residuals
-from incidental.numerics import chain, lagged
+from incidental.numerics import chain, lagged, padding
 from incidental.numerics.lagged import chains
 from incidental.numerics.random_effects import MASS, POINTS, random_effects
 from incidental.simulation.population import Population
@@ -229,6 +230,17 @@ def test_with_many_period_effects_the_shortcut_gives_the_same_errors(monkeypatch
     monkeypatch.setattr(dynamic_moments, "FEW_DUMMIES", 100)
     full = inc.fit("y ~ lag(y) + x | id + t", data, "logit", time="t")
     assert quick.bse.to_numpy() == pytest.approx(full.bse.to_numpy(), rel=0.02)
+
+
+@pytest.mark.parametrize("effects", ["id", "id + t"])
+def test_joining_small_blocks_changes_nothing(monkeypatch, effects):
+    data = draw("probit", 300, 8, one_lag).sample(frac=0.9, random_state=0)
+    fit = partial(inc.fit, f"y ~ lag(y) * x | {effects}", data, "probit", time="t")
+    joined = fit()
+    everyone = joined._panel.everyone
+    assert len(padding.Joined(everyone).panel.blocks) == len(everyone.lengths) < len(everyone.blocks)
+    monkeypatch.setattr(padding, "BLOCK_ROWS", 0)
+    assert fit().conf_int().to_numpy() == pytest.approx(joined.conf_int().to_numpy(), rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def cross(a: Array, b: Array) -> Array:
 
 def diagonal(matrix: Array) -> Array:
     """The (B, K) diagonals of (B, K, K) matrices."""
-    return np.einsum("bkk->bk", matrix)
+    return matrix.diagonal(axis1=1, axis2=2)
 
 
 def times(matrix: Array, vector: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,12 +76,12 @@ class Family:
         """Whether the outcome has a least or a greatest value, so that an effect can be infinite."""
         return bool(np.isfinite(self.bounds).any())
 
-    @property
+    @cached_property
     def score_scale(self) -> float:
         """What turns a binary residual into a score at an index of zero: 1 (logit) or 1.6 (probit)."""
         return float(self.information(np.zeros(1))[0] / self.density(np.zeros(1))[0])
 
-    @property
+    @cached_property
     def index_scale(self) -> float:
         """The standard error of an effect seen once at an index of zero: 2 (logit) or 1.25 (probit)."""
         return float(self.information(np.zeros(1))[0]) ** -0.5

@@ -33,6 +33,7 @@ from ..core.panel import Panel
 from ..errors import PanelError
 from ..numerics.covariance import index_influence
 from ..numerics.equations import bread
+from ..numerics.padding import Joined
 from .analytical import period_bias
 from .dynamic_moments import Moments, Rows, merged
 from .mle import maximum, refit_effects, with_clusters
@@ -50,7 +51,8 @@ UNSOLVED = (
 
 def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None = None) -> Estimate:
     everyone, first = panel.everyone, maximum(panel)  # which also finds separation
-    moments = Moments(everyone, _ridge(everyone, ridge))
+    joined = Joined(everyone)
+    moments = Moments(joined.panel, _ridge(everyone, ridge))
     (estimate, rows, slope), least = _solve(panel, moments, first)
     notes = (*moments.notes(), WEAK) if least[0].any() else moments.notes()
     beta, to_error = estimate.beta, bread(slope)
@@ -58,6 +60,7 @@ def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None =
         fitted = refit_effects(panel, np.where((estimate.failure == "")[:, None], beta, 0), first.effects)
         beta = beta + times(to_error, period_bias(panel, fitted, shortest=moments.order + 2))
     estimate = replace(estimate, beta=beta, notes=notes)
+    rows = list(map(Rows, *(joined.apart(field) for field in zip(*rows, strict=True))))
     influence = partial(_influence, everyone, rows, to_error)
     estimate = no_smaller(with_sandwich(everyone, estimate, influence, cluster), least)
     return _near_separation(panel, first, estimate) if cluster else estimate

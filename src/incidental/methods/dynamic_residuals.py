@@ -16,7 +16,7 @@ import numpy as np
 from ..core.arrays import TINY, Array
 from ..core.families import Family
 from ..numerics.chain import states
-from ..numerics.chain_projection import Laws, Paths, Projection, distinct, laws, projections, runs
+from ..numerics.chain_projection import Paths, Projection, distinct, laws, projections, runs
 from ..numerics.equations import STEP
 
 
@@ -105,19 +105,20 @@ def expected_slope(family: Family, fit: Projection, score: WorkingScore, regress
     centred = regressors - np.einsum("ktsn,tsn->kn", regressors, score.share)[:, None, None]
     surprise = fit.laws.ones - score.typical[:, :, None] * fit.laws.visits
     g = fit.regression.coefficients(np.einsum("ktsn,tsgn->kgn", centred, surprise))
-    density = family.density(fit.eta)
+    density = fit.success * (1 - fit.success) if family.canonical else family.density(fit.eta)
 
-    def mean_moments(law: Laws) -> Array:
-        rows = _over_points(law.ones, fit.c) - score.typical * _over_points(law.visits, fit.c)
-        summaries = np.einsum("rgn,gn->rn", law.summaries, fit.c)
+    def mean_moments(rows: Array, summaries: Array) -> Array:
         return np.einsum("ktsn,tsn->kn", centred, rows) - np.einsum("rkn,rn->kn", g, summaries)
 
     # No step moves a chance by more than STEP, whatever a regressor's scale and its outliers.
     steps = STEP / ((abs(centred) * density.max(2)).max((1, 2)) + 1e-100)
-    before = mean_moments(fit.laws)
+    before = mean_moments(score.expected, np.einsum("rgn,gn->rn", fit.laws.summaries, fit.c))
     for k, step in enumerate(steps):
-        moved = laws(fit.success + density * (step * centred[k])[:, :, None], fit.paths)
-        slope[:, k] = (mean_moments(moved) - before) / step
+        success = density * (step * centred[k])[:, :, None]
+        success += fit.success
+        moved = laws(success, fit.paths, fit.c)
+        rows = moved.ones.sum(2) - score.typical * moved.visits.sum(2)
+        slope[:, k] = (mean_moments(rows, moved.summaries.sum(1)) - before) / step
     return slope
 
 

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, times, total
+from ..core.arrays import Array, pieces, times, total
 from ..core.estimate import Estimate, Residuals
 from ..core.families import Family
 from ..core.method import Method, binary
@@ -40,7 +40,7 @@ from .residual_equations import Equation, solve_residuals
 
 LONGEST = 40  # rows in a unit that is projected
 SPACING = 2 / 3  # of the grid, in units of the family's `index_scale`, for T up to 5; see `_spacing`
-CELLS = 40_000  # counts times points times units handled at once
+CELLS = 150_000  # counts times points times units handled at once
 UNSOLVED = (
     "The projected score does not cross zero downwards near the MLE, as can happen when very few units "
     "switch. Use fewer regressors."
@@ -74,9 +74,8 @@ def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) 
     rows, count = gaps.closed - gaps.closed.mean(0), y.sum(0).astype(np.intp)
     distinct, own = _distinct_units(rows, count)
     mean, slope = np.empty((len(y), len(distinct))), np.empty((len(y), len(y), len(distinct) * with_slope))
-    size = int(CELLS / grid_size(rows, _spacing(len(y))).mean() / (len(y) + 1)) + 64
-    for first in range(0, len(distinct), size):
-        piece = slice(first, first + size)
+    cells = (len(y) + 1) * grid_size(rows[:, distinct], _spacing(len(y))).sum()
+    for piece in pieces(np.arange(len(distinct)), cells, CELLS):
         fit = _project(family, rows[:, distinct[piece]], count[distinct[piece]])
         mean[:, piece] = np.einsum("tgn,gn->tn", fit.success, fit.c)
         if with_slope:
@@ -115,7 +114,8 @@ def _slope(family: Family, fit: Projection) -> Array:
     periods = len(fit.success)
     g = fit.regression.coefficients(fit.success) * (1 + _ridge(periods))
     density = family.density(fit.eta) * fit.c
-    slope = -np.einsum("stn,sun->tun", g, count_slopes(fit.success, fit.chances, density))
+    moved = count_slopes(fit.success, fit.chances, density)
+    slope = -np.moveaxis(g.T @ np.moveaxis(moved, -1, 0), 0, -1)  # the sum over s, for each unit
     slope[np.arange(periods), np.arange(periods)] += density.sum(1)
     return slope
 

@@ -1,6 +1,8 @@
 """What the moment estimators of binary models share: a sum over units, its root, and that root's errors."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
@@ -74,8 +76,7 @@ def downward_root(
     information = np.where(found[:, None, None], inverse(mle.cov), np.eye(panel.width))
     moments.wanted &= found
     passes = np.zeros(panel.batch)
-    _keep_freed_memory()
-    with progress_bar(None, "passes") as bar:
+    with _tuned_for_passes(), progress_bar(None, "passes") as bar:
 
         def one_pass(live: Array, beta: Array, slope: Array | None = None) -> Array:
             bar.update()
@@ -112,13 +113,18 @@ def with_sandwich(panel: Panel, estimate: Estimate, influence: InfluenceFunction
     return replace(estimate, cov=cov, df=df, errors="sandwich, without adjustment", influence=influence)
 
 
-def _keep_freed_memory() -> None:
+@contextmanager
+def _tuned_for_passes() -> Iterator[None]:
     """A pass makes and frees a few megabytes of arrays for each piece of a block.
 
     glibc returns those to the system every time, and fetching them again can take as long as the arithmetic.
     Once it has seen one larger array freed, it keeps them. That array is never written to, so it is free.
+    NumPy, for its part, copies what it broadcasts unless the last axis would fill its buffer.
     """
     np.empty(3_000_000)
+    with np.errstate():  # which restores the buffer's size
+        np.setbufsize(128)
+        yield
 
 
 def gather(values: Array, real: Array) -> Array:

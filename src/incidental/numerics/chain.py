@@ -3,6 +3,7 @@
 A row's state is the number whose bit j - 1 is the outcome j rows earlier, so there are S = 2^p states, and
 state a with outcome y leads to state (2a + y) mod S. `success` is each row's chance of a one in each state,
 (T, S, points, n), at some points for the unit's effect. `start` is each unit's first state, (n,).
+Any (points, n) `mass` multiplies the chances at each point, so that their sum over the points is a mixture's.
 """
 
 import numpy as np
@@ -18,10 +19,10 @@ def states(y: Array, order: int) -> Array:
     return state
 
 
-def state_chances(success: Array, start: Array) -> tuple[Array, Array]:
+def state_chances(success: Array, start: Array, mass: Array | float = 1.0) -> tuple[Array, Array]:
     """Each row's chance of being in each state, and of that and a one. Both are (T, S, points, n)."""
     visits, ones = np.empty((2, *success.shape))
-    visits[0] = _certain(start, success.shape[1])
+    np.multiply(_certain(start, success.shape[1]), mass, out=visits[0])
     np.multiply(visits[0], success[0], out=ones[0])
     for t in range(1, len(success)):
         after_zero, after_one = visits[t, 0::2], visits[t, 1::2]
@@ -32,20 +33,28 @@ def state_chances(success: Array, start: Array) -> tuple[Array, Array]:
     return visits, ones
 
 
-def summary_chances(success: Array, start: Array) -> Array:
-    """The joint law of the final state and the number of ones, (S, T + 1, points, n)."""
+def summary_chances(success: Array, start: Array, mass: Array | float = 1.0) -> Array:
+    """The joint law of the final state and the number of ones, (S, T + 1, points, n).
+
+    Two states that differ only in their oldest outcome lead to the same two states. So each row overwrites
+    such a pair's laws of the count with the following pair's, and the whole recursion needs one array.
+    """
     periods, size = success.shape[:2]
-    law, following = np.empty((2, size, periods + 1, *success.shape[2:]))
-    law[:, 0] = _certain(start, size)
-    for t, chance in enumerate(success):
-        before = law[:, : t + 1]
-        after_zero, after_one = following[0::2, : t + 1], following[1::2, 1 : t + 2]
-        _merge(before, after_zero)
-        np.einsum("hskgn,hsgn->skgn", _halves(before), _halves(chance), out=after_one)
-        after_zero -= after_one
-        following[0::2, t + 1] = following[1::2, 0] = 0
-        law, following = following, law
-    return law
+    final = np.zeros((size, periods + 1, *success.shape[2:]))
+    laws = [list(final)]  # for each row, each state's law of the count so far
+    for _ in range(periods):  # a one raises the count, so the law before it lies one place further on
+        laws.insert(0, [law[:-1] for law in laws[0][0::2]] + [law[1:] for law in laws[0][1::2]])
+    for law, first in zip(laws[0], _certain(start, size), strict=True):
+        np.multiply(first, mass, out=law[0])
+    for chance, by_state in zip(success, laws, strict=False):
+        for s in range(size // 2):
+            zero, one = by_state[s], by_state[s + size // 2]
+            rising = zero * chance[s]
+            zero += one
+            one *= chance[s + size // 2]
+            one += rising
+            zero -= one
+    return final
 
 
 def given_outcomes(success: Array, known: Array) -> Array:
@@ -62,15 +71,10 @@ def given_outcomes(success: Array, known: Array) -> Array:
     return conditional
 
 
-def _halves(by_state: Array) -> Array:
-    """Split the states by their oldest outcome, which the next state forgets: (S, ...) to (2, S / 2, ...)."""
-    return by_state.reshape(2, -1, *by_state.shape[1:])
-
-
 def _merge(by_state: Array, out: Array) -> None:
-    """Add up the states that differ only in that outcome."""
+    """Add up the states that differ only in their oldest outcome, which the next state forgets."""
     np.add(by_state[: len(out)], by_state[len(out) :], out=out)
 
 
 def _certain(start: Array, size: int) -> Array:
-    return np.arange(size)[:, None, None] == start
+    return np.eye(size).take(start, 1)[:, None]

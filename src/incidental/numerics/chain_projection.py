@@ -93,12 +93,12 @@ def project(family: Family, paths: Paths, ridge: Array) -> Projection:
     return Projection(paths, eta, success, on_grid, fit, fit.weights(paths.summary))
 
 
-def laws(success: Array, paths: Paths) -> Laws:
-    """From the (T, S, points, n) chances of a one, before any outcome is known."""
-    if (paths.known >= 0).any():
+def laws(success: Array, paths: Paths, mass: Array | float = 1.0) -> Laws:
+    """From the (T, S, points, n) chances of a one, before any outcome is known. `mass` is as in `chain`."""
+    if paths.known.max() >= 0:
         success = given_outcomes(success.clip(1e-12, 1 - 1e-12), paths.known)
-    summaries = summary_chances(success, paths.start).reshape(-1, *success.shape[2:])
-    return Laws(success, *state_chances(success, paths.start), summaries)
+    summaries = summary_chances(success, paths.start, mass).reshape(-1, *success.shape[2:])
+    return Laws(success, *state_chances(success, paths.start, mass), summaries)
 
 
 def distinct(paths: Paths, *others: Array) -> tuple[Array, Array]:

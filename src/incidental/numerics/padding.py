@@ -1,7 +1,7 @@
 """Pad small blocks of like length and merge them, so that they share NumPy's cost for each call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -61,9 +61,36 @@ def merged(panel: Panel) -> Sequence[Block]:
 def _padded(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
+    return PaddedBlock(
+        **_fields(blocks), real=side_by_side([np.ones(block.y.shape, bool) for block in blocks])
+    )
+
+
+class Joined:
+    """A panel's small blocks of equal length as one, whether or not their units switch."""
+
+    def __init__(self, panel: Panel) -> None:
+        groups: list[list[Block]] = []
+        latest: dict[int, int] = {}  # for each length, the group that may still have room
+        self._places = []  # for each block, its group and its units there
+        for block in panel.blocks:
+            j = latest.get(block.length)
+            if j is None or sum(b.y.size for b in (*groups[j], block)) > BLOCK_ROWS:
+                j = latest[block.length] = len(groups)
+                groups.append([])
+            first = sum(b.y.shape[2] for b in groups[j])
+            self._places.append((j, slice(first, first + block.y.shape[2])))
+            groups[j].append(block)
+        self.panel = replace(panel, blocks=[type(group[0])(**_fields(group)) for group in groups])
+
+    def apart(self, arrays: Sequence[Array]) -> list[Array]:
+        """From (..., n) values for each joined block, those for each of the panel's own."""
+        return [arrays[j][..., units] for j, units in self._places]
+
+
+def _fields(blocks: Sequence[Block]) -> dict[str, Array]:
     present = [name for name, value in vars(blocks[0]).items() if value is not None]
-    fields = {name: side_by_side([getattr(block, name) for block in blocks]) for name in present}
-    return PaddedBlock(**fields, real=side_by_side([np.ones(block.y.shape, bool) for block in blocks]))
+    return {name: side_by_side([getattr(block, name) for block in blocks]) for name in present}
 
 
 def regrouped(arrays: Sequence[Array], blocks: Sequence[Block]) -> list[Array]:
