@@ -108,6 +108,17 @@ def test_units_that_never_switch_are_shrunk_almost_as_if_the_law_were_known(fami
     assert risk(table["shrunk"], alpha) < 1.05 * risk((chances * grid).sum(0), alpha)
 
 
+def test_a_few_units_that_never_switch_cannot_make_the_spread_explode():
+    """Giving every unit an effect of zero has a risk of about one."""
+    risks = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        alpha = rng.normal(size=20)
+        fit = inc.fit("y ~ x | id", panel("probit", alpha, rng.integers(2, 13, 20), rng), "probit")
+        risks.append(risk(fit.fixed_effects()["shrunk"], alpha))
+    assert max(risks) < 1.5
+
+
 def test_curves_give_the_posterior_mean_of_a_fine_grid():
     y, index = np.array([[0.0, 1, 0], [0, 1, 1], [0, 1, 0]]), np.zeros((3, 3))
     estimate, se = np.array([-np.inf, np.inf, -np.log(2)]), np.array([np.inf, np.inf, 1.5**0.5])

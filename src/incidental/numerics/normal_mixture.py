@@ -22,6 +22,7 @@ from ..progress import progress_bar
 MOST_COMPONENTS = 5
 MOST_UNITS, MOST_CURVES = 50_000, 200_000  # that estimate the distribution, or are held at once
 LOG_SD = -9.0, 3.0  # a component's bounds, in units of the estimates' own spread
+TREND = 0.3  # a plausible size for gamma: the spread then doubles over two standard deviations of `size`
 
 
 class Curves(NamedTuple):
@@ -133,7 +134,7 @@ def _using(units: Units, prior: Prior) -> Units:
 
 
 def _choose(units: Units) -> Prior:
-    """The covariates enter if they pass a test at 1%, and the rest by Schwarz's criterion."""
+    """The covariates enter by a test at 1%, components by Schwarz's criterion, and the size by both."""
     count, covariates = units.covariates.shape
     schwarz, none = np.log(count) / 2, np.zeros(0)
     with progress_bar(None, "fits") as bar:
@@ -145,18 +146,20 @@ def _choose(units: Units) -> Prior:
 
         fit = _maximise(units, Prior(np.zeros(1), np.zeros(1), np.zeros(1), none, none))
         if 0 < covariates <= count / 5:
-            fit = best(
-                fit,
-                [fit[1]._replace(delta=np.zeros(covariates), log_sd=np.zeros(1))],
-                special.chdtri(covariates, 0.01) / 2,
-            )
+            related = fit[1]._replace(delta=np.zeros(covariates), log_sd=np.zeros(1))
+            fit = best(fit, [related], _at_one_percent(covariates))
         if units.size.size:
-            fit = best(fit, [fit[1]._replace(gamma=np.zeros(1))], schwarz)
+            fit = best(fit, [fit[1]._replace(gamma=np.zeros(1))], max(schwarz, _at_one_percent(1)))
         for _ in range(MOST_COMPONENTS - 1):
             if (larger := best(fit, _splits(fit[1]), 3 * schwarz)) is fit:
                 break
             fit = larger
     return fit[1]
+
+
+def _at_one_percent(parameters: int) -> float:
+    """The gain in log-likelihood that so many needless parameters give once in a hundred samples."""
+    return special.chdtri(parameters, 0.01) / 2
 
 
 def _splits(prior: Prior) -> list[Prior]:
@@ -200,10 +203,11 @@ def _penalty(prior: Prior) -> tuple[float, Prior]:
     """With its gradient. It is worth about one unit's evidence, and matters only where the data are silent.
 
     It stops a component from following units that never switch out to infinity, and a lone component from
-    collapsing to a point, which would give every unit the same effect.
+    collapsing to a point, which would give every unit the same effect. It also stops a few such units,
+    all with few rows or all with many, from making the spread explode at that end.
     """
     variance, is_lone = np.exp(2 * prior.log_sd), float(len(prior.mean) == 1)
-    value = (prior.mean @ prior.mean + prior.delta @ prior.delta) / 2
+    value = (prior.mean @ prior.mean + prior.delta @ prior.delta + prior.gamma @ prior.gamma / TREND**2) / 2
     value += (np.log1p(variance) - is_lone * prior.log_sd).sum()
     in_log_sd = 2 * variance / (1 + variance) - is_lone
-    return value, Prior(0 * prior.logit, prior.mean, in_log_sd, prior.delta, 0 * prior.gamma)
+    return value, Prior(0 * prior.logit, prior.mean, in_log_sd, prior.delta, prior.gamma / TREND**2)
