@@ -136,10 +136,11 @@ def test_the_variances_interval_contains_the_exact_one_and_costs_little_with_nor
     assert (robust["upper"] - robust["lower"]).median() < 1.2 * (exact["upper"] - exact["lower"]).median()
 
 
-def test_the_variances_interval_covers_errors_that_have_no_fourth_moment():
-    samples = np.random.default_rng(0).standard_t(3, (2000, 4, 100))
-    design = inc.Design(periods=4)
-    ((_, x, weight),) = design.draw(np.random.default_rng(0), 2000, 100)
+@pytest.mark.parametrize(("units", "periods"), [(30, 4), (100, 2), (100, 4)])
+def test_the_variances_interval_covers_errors_that_have_no_fourth_moment(units, periods):
+    samples = np.random.default_rng(0).standard_t(3, (2000, periods, units))
+    design = inc.Design(periods=periods)
+    ((_, x, weight),) = design.draw(np.random.default_rng(0), 2000, units)
     estimate = RECAST(design.panel([Units(samples, x, weight)]))
     assert np.mean((estimate.end(0.025) < 3) & (estimate.end(0.975) > 3)) > 0.92
 

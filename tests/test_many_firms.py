@@ -41,6 +41,19 @@ def test_clustered_errors_count_the_leverage_of_absorbed_effects(absorbing, clus
     assert absorbed.bse["x"] == pytest.approx(dense.bse["x"], rel=0.03)
 
 
+@pytest.mark.parametrize("cluster", [True, "firm", ["id", "firm"]])
+@pytest.mark.parametrize(("workers", "firms", "mobility"), [(6000, 3300, 0.15), (4000, 180, 0.03)])
+def test_clustered_errors_are_the_right_size_in_a_thin_network(workers, firms, mobility, cluster):
+    """The errors are independent, so the textbook's are exact. The first is absorbed, and the second not."""
+    data = careers(workers, firms, mobility=mobility)
+    spell = data.groupby(["id", "firm"]).ngroup()
+    data["x"] = np.random.default_rng(1).normal(size=spell.max() + 1)[spell]
+    robust, exact = (inc.fit("y ~ x | id + firm", data, cluster=c).bse["x"] for c in (cluster, False))
+    assert 0.87 < robust / exact < 1.25
+    if cluster is True:
+        assert inc.fit("y ~ x | id + firm", disguised(data)).bse["x"] == pytest.approx(robust, rel=1e-3)
+
+
 def test_a_dummy_keeps_its_discrete_average_effect(absorbing):
     data = careers(200, 20)
     dense = inc.fit("y ~ x + C(t) | id + firm", data, cluster=False).average_effects()

@@ -45,7 +45,7 @@ class Clusters(NamedTuple):
 class Absorbed(NamedTuple):
     """A second set of J effects that has been taken out of y and x, where it is too large for dummies."""
 
-    degree: Array  # (J,), the information about each effect if the others were known
+    size: int  # J
     rank: int  # how many are free
     collinear: Array  # (K,), the regressors that vary within units only as these effects do
 
@@ -143,6 +143,11 @@ class Panel:
         return self.dummies if self.absorbed is None else self.absorbed.rank
 
     @property
+    def is_network(self) -> bool:
+        """Whether no unit meets all the second effects, as with firms and unlike most periods."""
+        return self.second_effects > max(self.lengths)
+
+    @property
     def lengths(self) -> list[int]:
         """The distinct values of T, in increasing order."""
         return sorted({block.length for block in self.blocks})
@@ -233,7 +238,7 @@ class Panel:
         """With any period dummies written out, for methods that work on x itself."""
         if self.absorbed is not None:
             raise PanelError(
-                f"This writes out a dummy for each of {len(self.absorbed.degree):,} second effects, and "
+                f"This writes out a dummy for each of {self.absorbed.size:,} second effects, and "
                 "that is too many. The default method and 'mle' need none."
             )
         if self.blocks[0].x.shape[1] == self.width:

@@ -28,7 +28,7 @@ def absorb(panel: Panel) -> Panel:
     explained = diagonal(replace(panel, blocks=blocks).gram)[0] <= COLLINEAR * diagonal(panel.gram)[0]
     _clear(blocks, explained)
     collinear = explained & ~panel.redundant.constant[0]
-    return replace(panel, blocks=blocks, absorbed=Absorbed(network.degree, network.rank, collinear))
+    return replace(panel, blocks=blocks, absorbed=Absorbed(firms, network.rank, collinear))
 
 
 def _firm(block: Block) -> Array:

@@ -28,9 +28,9 @@ def cluster_ids(rows: Rows, codes: Mapping[str, Array]) -> tuple[Clusters, Array
     if list(ids) in ([], [rows.unit_name]):
         return Clusters((rows.unit_name,)), None
     ways = list(ids.values())
-    splits = tuple(not determines(rows.kept(rows.unit), rows.kept(own)) for own in ways)
     if len(ways) == 2:
         ways.append(_renumbered(rows, ways[0] * (ways[1].max() + 1) + ways[1])[0])
+    splits = tuple(not determines(rows.kept(rows.unit), rows.kept(own)) for own in ways)
     return Clusters(tuple(ids), tuple(int(own.max()) + 1 for own in ways), splits), np.stack(ways)
 
 

@@ -24,10 +24,10 @@ from ..core.estimate import Estimate, Influence, InfluenceFunction
 from ..core.panel import Panel
 from .borrowed import borrowed_covariance
 from .clusters import Tally, Totals, covariance
-from .leverage import absorbed_variance, affordable, on_second_effects
+from .leverage import DOMINANT, SLIGHT, absorbed_variance, affordable
+from .network_leverage import with_second_effects
 
-DOMINANT = 0.9  # the leverage beyond which a cluster's own residuals say too little
-SLIGHT = 0.02  # a typical leverage below which its approximation will do
+LEAST_KEPT = 0.01  # of a share's variance, so that rounding is never magnified
 
 # A block, its rows' residuals, and their variances or None, as in `Influence`
 Rows = tuple[Block, Array, Array | None]
@@ -71,15 +71,20 @@ def sandwich(
     borrowed, df = np.zeros((batch, count, count)), np.full((batch, count), np.inf)
     # Residuals are smaller than errors, by the share of the contrasts that the coefficients have used up.
     deflation = np.where(panel.residual_df > 0, panel.residual_df / (panel.n_rows - panel.n_units), 1)
-    for way in range(len(panel.clusters.names)):  # not the intersection of two, which is only subtracted
-        share, information = tallies.shares[way], tallies.information[way]
+    for way, (share, information) in enumerate(zip(tallies.shares, tallies.information, strict=True)):
+        is_intersection = way == len(panel.clusters.names)  # of two ways, which is only subtracted
+        if is_intersection and not panel.is_network:
+            break
         supplied = information.values / (information.over_clusters(information.values)[..., None] + TINY)
         concentration = information.over_clusters(supplied * supplied)
-        leverage = _leverage(panel, partial(influence, contrasts), way, tallies, supplied, concentration)
-        if panel.absorbed is not None:
-            leverage = leverage + on_second_effects(panel, influence(contrasts), way) / (
-                information.values + TINY
-            )
+        rough = _rough_leverage(panel, way, tallies, supplied)
+        leverage = _leverage(panel, partial(influence, contrasts), way, tallies, rough, concentration)
+        if jackknife and panel.is_network:
+            np.divide(share.values, _kept_in_network(leverage, rough, supplied), out=share.values)
+        elif jackknife:
+            np.divide(share.values, np.where(leverage > DOMINANT, 1, 1 - leverage), out=share.values)
+        if is_intersection:
+            break
         way_df = np.maximum(1 / concentration - 1, 1)
         if (absorbed := (leverage > DOMINANT) & (share.weight[:, None] > 0)).any():
             dominant = absorbed & (supplied > SLIGHT)
@@ -90,10 +95,18 @@ def sandwich(
                     influence(contrasts[:, own]), b, way, cluster, usable
                 )
                 borrowed[b, own[:, None], own] += extra / deflation[b]
-        if jackknife:
-            np.divide(share.values, np.where(leverage > DOMINANT, 1, 1 - leverage), out=share.values)
         df = np.minimum(df, np.fmin(way_df, observed_df(share)) if tallies.rare else way_df)
     return Sandwich(tallies.shares, np.where(np.isnan(df)[..., None], np.nan, borrowed), df)
+
+
+def _kept_in_network(leverage: Array, rough: Array, supplied: Array) -> Array:
+    """What divides each share, in place of 1 - L, if the second effects are such as firms'.
+
+    The root of 1 - L restores a share's variance, and the other root is a margin for few clusters. But firms'
+    effects can absorb much of every share, however many there are. So that margin leaves them out.
+    """
+    kept = np.sqrt((1 - leverage).clip(LEAST_KEPT) * (1 - np.minimum(leverage, rough).clip(0, DOMINANT)))
+    return np.where((leverage > DOMINANT) & (supplied > SLIGHT), 1, kept)
 
 
 def observed_df(share: Totals) -> Array:
@@ -129,25 +142,35 @@ def _tally(panel: Panel, influence: Iterable[Influence]) -> Tallies:
     return Tallies(shares.ways(), information.ways(), size.ways() if share_effects else [], regression, rare)
 
 
+def _rough_leverage(panel: Panel, way: int, tallies: Tallies, supplied: Array) -> Array:
+    """(B, J, G): p, plus the cluster's part in any effects that all the clusters share."""
+    if not (panel.two_way or panel.clusters.split_units[way]):
+        return supplied
+    size = tallies.size[way]
+    return supplied + size.values / size.over_clusters(size.values)[..., None]
+
+
 def _leverage(
     panel: Panel,
     influence: Callable[[], Iterable[Influence]],
     way: int,
     tallies: Tallies,
-    supplied: Array,
+    rough: Array,
     concentration: Array,
 ) -> Array:
-    """(B, J, G). About p plus the cluster's part in any shared effects; exact where that matters."""
-    leverage, splits_units = supplied, panel.clusters.split_units[way]
-    if panel.two_way or splits_units:
-        size = tallies.size[way]
-        leverage = supplied + size.values / size.over_clusters(size.values)[..., None]
+    """(B, J, G). It is exact where that matters."""
+    leverage, information = rough, tallies.information[way].values
     typical = concentration + (panel.width / (panel.n_rows - panel.n_units))[:, None]
-    matters = (typical > SLIGHT) | splits_units
-    if not (tallies.regression and matters.any() and affordable(panel, *supplied.shape[1:])):
-        return leverage
-    exact = absorbed_variance(panel, influence(), way) / (tallies.information[way].values + TINY)
-    return np.where(matters[..., None] & np.isfinite(exact), exact, leverage)
+    matters = (typical > SLIGHT) | panel.clusters.split_units[way]
+    matters |= panel.is_network and panel.batch > 1
+    is_exact = tallies.regression and matters.any() and affordable(panel, *rough.shape[1:])
+    if is_exact:
+        exact = absorbed_variance(panel, influence(), way) / (information + TINY)
+        leverage = np.where(matters[..., None] & np.isfinite(exact), exact, rough)
+    omits_network = panel.is_network and tallies.regression and not is_exact and panel.batch == 1
+    if panel.absorbed is not None or omits_network:
+        return with_second_effects(panel, influence(), way, information, leverage)
+    return leverage
 
 
 def clustered(

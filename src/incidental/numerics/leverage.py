@@ -9,15 +9,15 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from ..core.arrays import TINY, Array, flat
+from ..core.arrays import TINY, Array
 from ..core.block import Block
 from ..core.estimate import Influence
 from ..core.panel import Panel
 from .linalg import inverse
-from .network import reciprocal
 
+DOMINANT = 0.9  # the leverage beyond which a cluster's own residuals say too little
+SLIGHT = 0.02  # a typical leverage below which its approximation will do
 MOST_WORK = 2e10  # multiplications; past it the regressors are so many that an approximation must do
 MOST_CELLS = 5e7
 
@@ -54,45 +54,6 @@ def absorbed_variance(panel: Panel, influence: Iterable[Influence], way: int) ->
     if by_block:
         products = np.concatenate(by_block, -1)
     return (products * (inverse(information)[:, None] @ products)).sum(2) + on_unit_effects
-
-
-def on_second_effects(panel: Panel, influence: Iterable[Influence], way: int) -> Array:
-    """The part of a'Ha that an absorbed second set makes, (1, J, G).
-
-    It is b'Gb, with G as in `network`, where b holds each firm's total of the cluster's loadings less their
-    units' means. G is replaced by one over the Laplacian's diagonal, which is close but for bottlenecks.
-    """
-    assert panel.absorbed is not None
-    variance, units = reciprocal(panel.absorbed.degree), int(panel.n_units[0])
-    clusters = panel.clusters.counts[way] if panel.clusters.counts else units
-    unit, firm, cluster, share, loadings = _movers_rows(influence, way)
-    shares = scipy.sparse.csr_array((share, (unit, firm)), (units, len(variance)))
-    # Only a unit in several clusters has means to remove. One at very many firms adds next to nothing.
-    has_means = panel.clusters.split_units[way]
-    if has_means and np.square(np.diff(shares.indptr), dtype=float).sum() > 4 * MOST_CELLS:
-        return np.zeros((1, len(loadings), clusters))
-    parts = []
-    for own in loadings:
-        totals = scipy.sparse.csr_array((own, (cluster, firm)), (clusters, len(variance)))
-        if has_means:
-            totals -= scipy.sparse.csr_array((own, (cluster, unit)), (clusters, units)) @ shares
-        parts.append(totals.power(2) @ variance)
-    return np.array(parts)[None]
-
-
-def _movers_rows(influence: Iterable[Influence], way: int) -> list[Array]:
-    """Each row's unit, firm, cluster, share of its unit, and J loadings. A stayer adds nothing to b."""
-    parts, first = [], 0
-    for part in influence:
-        block, movers = part.block, part.block.movers()
-        assert block.period is not None
-        unit, firm = np.tile(first + movers, block.length), block.period[0][:, movers].ravel()
-        cluster = unit if block.cluster is None else block.cluster[0, way][:, movers].ravel()
-        weight = block.weighted(np.ones(block.y.shape))[0][:, movers]
-        share, loadings = weight / weight.sum(0), part.sensitivity[0][..., movers] * weight
-        parts.append((unit, firm, cluster, share.ravel(), flat(loadings)))
-        first += block.weight.size
-    return [np.concatenate(field, -1) for field in zip(*parts, strict=True)]
 
 
 def _unit_products(block: Block, loadings: Array) -> Array:
