@@ -52,7 +52,7 @@ class _Movers:
             (weight, (self.unit, self.firm)), (units, int(self.firm.max(initial=0)) + 1)
         )
         self.network = Network(self.weights)
-        self.per_weight = reciprocal(np.bincount(self.unit, weight, units))
+        self.per_weight = reciprocal(self.network.worker_size)
         self.has_means = panel.clusters.split_units[way]  # only a unit in several clusters has any to remove
 
     @property
