@@ -11,7 +11,7 @@ if (peer == "fixest") {
   setFixest_notes(FALSE)
 }
 x <- paste(grep("^x", names(d), value = TRUE), collapse = " + ")
-model <- as.formula(paste("y ~", x, "| id", if ("t" %in% names(d)) "+ t", if (task == "firms") "+ firm"))
+model <- as.formula(paste("y ~", x, "| id", if ("t" %in% names(d)) "+ t", if ("firm" %in% names(d)) "+ firm"))
 link <- binomial(if (endsWith(task, "logit")) "logit" else "probit")
 if (task == "simulation") panels <- split(d, d$replication)
 

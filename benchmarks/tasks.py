@@ -72,12 +72,12 @@ class Task:
         x = {f"x{k}": rng.normal(size=shape) + alpha / 2 for k in range(self.width)}
         index = alpha + sum(v * (-1) ** k for k, v in enumerate(x.values())) / np.sqrt(self.width + 1)
         family = FAMILIES[KINDS[self.kind].get("family", "gaussian")]
-        y = family.draw(rng, index + np.zeros(shape))
         unit, time = np.indices(shape)
-        columns = {"id": unit, "y": y, **x}
+        columns = {"id": unit, **x}
         if self.firms:
             columns["firm"] = self.careers(rng)
-            y += rng.normal(size=self.firms)[columns["firm"]] / 2
+            index = index + rng.normal(size=self.firms)[columns["firm"]] / 2
+        y = columns["y"] = family.draw(rng, index + np.zeros(shape))
         if "time" in KINDS[self.kind] or "period effects" in self.mess:
             columns["t"] = time
         if "time" in KINDS[self.kind]:

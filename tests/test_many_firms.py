@@ -1,5 +1,7 @@
 """A second set of effects that is too large for dummies."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,9 @@ import scipy
 from networks import careers, disguised
 
 import incidental as inc
+from incidental.core.families import FAMILIES
 from incidental.data import rows
+from incidental.methods.registry import choose
 from incidental.numerics import network
 from incidental.numerics.bridges import bridges, graph
 
@@ -136,3 +140,30 @@ def test_bridges_are_the_edges_whose_removal_disconnects():
     ]
     assert 10 < sum(expected) < 70
     assert bridges(tails, heads, 80).tolist() == expected
+
+
+@pytest.mark.parametrize("firms", [12, 150])
+@pytest.mark.parametrize("cluster", [True, "firm"])
+@pytest.mark.parametrize(
+    ("family", "method"), [("gaussian", "mle"), ("poisson", "mle"), ("probit", "analytical")]
+)
+def test_unwritten_dummies_give_what_written_ones_do(family, method, cluster, firms):
+    data = careers(500, firms, mobility=0.15).sample(frac=0.9, random_state=0)
+    data["y"] = FAMILIES[family].draw(np.random.default_rng(0), data["y"].to_numpy() / 4)
+    fit = inc.fit("y ~ x | id + firm", data, family, method=method, cluster=cluster)
+    assert fit._panel.blocks[0].x.shape[1] == 1
+    written = choose(fit._panel, method)(fit._panel.dense())
+    np.testing.assert_allclose(fit._estimate.params, written.params, atol=1e-7)
+    np.testing.assert_allclose(fit._estimate.cov, written.cov, atol=1e-7)
+
+
+def test_a_network_in_many_parts_needs_no_cell_for_each_worker_and_firm():
+    data = careers(40_000, 700, periods=4, mobility=0.01)
+    data["y"] = np.random.default_rng(0).poisson(np.exp(data["x"] / 2))
+    tracemalloc.start()
+    fit = inc.fit("y ~ x | id + firm", data, "poisson")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 600 < fit._panel.dummies < 699
+    assert peak < 40_000 * 700 * 8 / 2
+    assert abs(fit.params["x"] - 0.5) < 4 * fit.bse["x"]

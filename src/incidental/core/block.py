@@ -45,6 +45,11 @@ class Block:
         """T."""
         return self.y.shape[1]
 
+    @property
+    def width(self) -> int:
+        """K."""
+        return self.x.shape[1]
+
     def outcome(self) -> Array:
         """y as it was given."""
         return self.y
@@ -52,6 +57,10 @@ class Block:
     def column(self, k: int) -> Array:
         """Regressor k as it was given, before centring, (B, T, n)."""
         return self.x[:, k] + self.means[:, k, None]
+
+    def arrays(self) -> dict[str, Any]:
+        """The fields that have the units on their last axis."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def row_labels(self) -> dict[str, Array]:
         return {name: labels for name in ROW_LABELS if (labels := getattr(self, name)) is not None}
@@ -73,6 +82,14 @@ class Block:
         """The index with any offset: all of eta but the unit's effect."""
         return self.index(beta) if self.offset is None else self.index(beta) + self.offset
 
+    def mean_index(self, coefficients: Array) -> Array:
+        """What the centring took from `combine`: (B, J, K) to (B, J, n)."""
+        return coefficients @ self.means
+
+    def index_at(self, centre: Array, beta: Array) -> Array:
+        """Each unit's x'beta at a centre from `concentrate`, (B, n)."""
+        return (beta[:, None] @ centre)[:, 0]
+
     def weighted(self, values: Array) -> Array:
         """(B, T, n) values, each times its row's weight."""
         return values if self.row_weight is None else values * self.row_weight
@@ -80,6 +97,18 @@ class Block:
     def sums(self, rows: Array) -> Array:
         """Each unit's sum of x times `rows`, (B, K, n)."""
         return dot(self.x, rows[:, None])
+
+    def total(self, rows: Array, centre: Array | None = None) -> Array:
+        """The block's (B, K) sum of x, less any centre from `concentrate`, times `rows`."""
+        sums = dot(self.x, rows[:, None])
+        return self.over_units(sums if centre is None else sums - centre * rows.sum(1)[:, None])
+
+    def by_cluster(self, rows: Array, centre: Array, cluster: Array, clusters: int) -> Array:
+        """The same for each cluster, (K, clusters), from one panel's (T, n) rows and their clusters."""
+        totals = np.empty((self.x.shape[1], clusters))
+        for k, (column, mean) in enumerate(zip(self.x[0], centre[0], strict=True)):
+            totals[k] = np.bincount(cluster.ravel(), ((column - mean) * rows).ravel(), clusters)
+        return totals
 
     def over_units(self, values: Array) -> Array:
         """The weighted total of (B, K, n) values, (B, K)."""
@@ -92,8 +121,8 @@ class Block:
     def concentrate(self, curvature: Array) -> tuple[Array, Array]:
         """Take the unit effects out of a likelihood whose rows have this curvature.
 
-        Returns the regressors' curvature-weighted unit means, (B, K, n), and the information about the
-        coefficients, (B, K, K): the weighted cross-products of the regressors less those means.
+        Returns the centre, which is the regressors' curvature-weighted unit means, (B, K, n); and the
+        information about the coefficients, (B, K, K): the weighted cross-products of x less that centre.
         """
         weighted = self.x * (curvature * self.weight[:, None])[:, None]
         sums = weighted.sum(2)
@@ -128,12 +157,12 @@ class Block:
         labels = {name: values[..., which, :] for name, values in self.row_labels().items()}
         x = np.ascontiguousarray(self.x[:, :, which])
         part = Block.of(self.y[:, which].copy(), x, self.weight, unit=self.unit, **labels)
-        return replace(part, means=part.means + self.means[:, : x.shape[1]])
+        return replace(part, means=part.means + self.means)
 
     def narrowed(self, keep: Sequence[int]) -> Self:
-        """With some of the columns. Any that are not written out must be kept."""
-        written = [k for k in keep if k < self.x.shape[1]]
-        return replace(self, x=self.x.take(written, 1), means=self.means.take(keep, 1))
+        """With some of the columns."""
+        columns = np.array(keep, np.intp)
+        return replace(self, x=self.x.take(columns, 1), means=self.means.take(columns, 1))
 
     def movers(self) -> Array:
         """The positions of the first panel's units that have more than one second effect."""
@@ -155,7 +184,7 @@ class Block:
         return replace(picked, weight=picked.weight * real)
 
     def _map(self, change: Callable[[Array], Array]) -> "Block":
-        return type(self)(**{name: change(a) for name, a in vars(self).items() if a is not None})
+        return type(self)(**vars(self) | {name: change(a) for name, a in self.arrays().items()})
 
 
 @lru_cache(maxsize=8)

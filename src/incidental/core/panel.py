@@ -12,9 +12,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..errors import PanelError
-from .arrays import TINY, Array, diagonal, quadratic_form, total
+from .arrays import TINY, Array, diagonal, quadratic_form, times, total
 from .block import Block
 from .families import Family
+from .two_way import TwoWayBlock
 
 MAX_CELLS = 100_000_000  # rows times columns, wherever dummies are written out
 COLLINEAR = 1e-11  # the part of a column's sum of squares below which nothing of it is left
@@ -131,7 +132,7 @@ class Panel:
     @property
     def width(self) -> int:
         """K, which includes the period dummies."""
-        return self.blocks[0].means.shape[1]
+        return self.blocks[0].width
 
     @property
     def dummies(self) -> int:
@@ -206,7 +207,9 @@ class Panel:
     @cached_property
     def redundant(self) -> Redundant:
         between = total(b.length * b.over_units(b.means * b.means) for b in self.blocks)
-        constant = diagonal(self.gram) <= 1e-29 * between
+        constant = diagonal(self.gram) <= 0  # which is exact for dummies that are not written out
+        written = slice(between.shape[1])
+        constant[:, written] = diagonal(self.gram)[:, written] <= 1e-29 * between
         if self.absorbed is not None:
             constant &= ~self.absorbed.collinear
         order = [*range(len(self.names), self.width), *range(len(self.names))]
@@ -241,7 +244,7 @@ class Panel:
                 f"This writes out a dummy for each of {self.absorbed.size:,} second effects, and "
                 "that is too many. The default method and 'mle' need none."
             )
-        if self.blocks[0].x.shape[1] == self.width:
+        if not isinstance(self.blocks[0], TwoWayBlock):
             return self
         if (cells := self.width * sum(block.y.size for block in self.everyone.blocks)) > MAX_CELLS:
             raise PanelError(
@@ -256,13 +259,11 @@ class Panel:
         """With some of the columns, in their order."""
         if len(keep) == self.width:
             return self
-        keeps_dummies = set(range(len(self.names), self.width)) <= set(keep)
-        source = self if keeps_dummies else self.dense()
         return replace(
             self,
             names=[self.names[k] for k in keep if k < len(self.names)],
-            blocks=[block.narrowed(keep) for block in source.blocks],
-            boundary=[block.narrowed(keep) for block in source.boundary],
+            blocks=[block.narrowed(keep) for block in self.blocks],
+            boundary=[block.narrowed(keep) for block in self.boundary],
             lags={new: self.lags[old] for new, old in enumerate(keep) if old in self.lags},
             feedback={new: self.feedback[old] for new, old in enumerate(keep) if old in self.feedback},
             growth=keep.index(self.growth) if self.growth in keep else None,
@@ -285,9 +286,9 @@ def _collinear(gram: Array, order: list[int], constant: Array) -> Array:
             return np.zeros_like(constant)
     except np.linalg.LinAlgError:
         pass
-    gram, spare = gram.copy(), constant.copy()
-    for k in order:
-        spare[:, k] |= gram[:, k, k] <= threshold[:, k]
-        pivot = np.where(spare[:, k], np.inf, gram[:, k, k])
-        gram -= gram[:, :, k, None] * (gram[:, None, k] / pivot[:, None, None])
+    gram, factor, spare = gram[:, order][:, :, order], np.zeros(gram.shape), constant.copy()
+    for j, k in enumerate(order):  # Cholesky's method, passing over the columns that have nothing left
+        left = gram[:, j, j:] - times(factor[:, j:, :j], factor[:, j, :j])
+        spare[:, k] |= left[:, 0] <= threshold[:, k]
+        factor[:, j:, j] = left / np.sqrt(np.where(spare[:, k], np.inf, left[:, 0]))[:, None]
     return spare & ~constant

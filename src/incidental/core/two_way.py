@@ -2,52 +2,88 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import scipy
 
-from .arrays import TINY, Array, flat
+from .arrays import TINY, Array, dot
 from .block import Block
+
+SPARSE = 20  # dummies for each of a unit's rows, past which a sparse product is the quicker
 
 
 @dataclass(frozen=True)
 class TwoWayBlock(Block):
-    """Part of one panel, never of a batch. `x` holds the named regressors; `means` also has each dummy's.
+    """Part of one panel, never of a batch. `x` and `means` are the named regressors', and the dummies follow.
 
-    `period` numbers the dummies from 1, and is 0 in the period that has none.
+    A centre holds the named regressors' weighted means, and then the weights: each of the T rows' shares.
     """
 
-    period: Array = field(default_factory=lambda: np.zeros(0, int))
-
-    @classmethod
-    def around(cls, block: Block, dummies: int) -> "TwoWayBlock":
-        """The block, with this many period dummies after its regressors."""
-        dummy_means = _by_period(block, np.ones(block.y.shape), dummies) / block.length
-        return cls(**{**vars(block), "means": np.hstack([block.means, dummy_means])})
+    dummy: Array = field(default_factory=lambda: np.zeros(0, int))  # (1, T, n), from 1; 0 if a row has none
+    dummies: int = 0
 
     @property
-    def dummy_means(self) -> Array:
-        return self.means[:, self.x.shape[1] :]
+    def named(self) -> int:
+        return self.x.shape[1]
 
     @property
-    def dummies(self) -> int:
-        return self.dummy_means.shape[1]
+    def width(self) -> int:
+        return self.named + self.dummies
 
     def dense(self) -> Block:
-        dummies = self.period[:, None] == np.arange(1, self.dummies + 1)[:, None, None]
-        return Block(**{**vars(self), "x": np.hstack([self.x, dummies - self.dummy_means[:, :, None]])})
+        dummies = self.dummy[:, None] == np.arange(1, self.dummies + 1)[:, None, None]
+        means = dummies.mean(2)
+        x, means = np.hstack([self.x, dummies - means[:, :, None]]), np.hstack([self.means, means])
+        return Block(self.y, x, means, self.weight, unit=self.unit, **self.row_labels())
+
+    def narrowed(self, keep: Sequence[int]) -> Self:
+        kept = [1 + k - self.named for k in keep if k >= self.named]
+        renumbered = np.zeros(1 + self.dummies, np.intp)
+        renumbered[kept] = 1 + np.arange(len(kept))
+        block = super().narrowed([k for k in keep if k < self.named])
+        return replace(block, dummy=renumbered[self.dummy], dummies=len(kept))
+
+    # Products with the coefficients
 
     def combine(self, coefficients: Array) -> Array:
-        slopes, effects = coefficients[..., : self.x.shape[1]], coefficients[..., self.x.shape[1] :]
-        with_base = np.concatenate([np.zeros((*effects.shape[:2], 1)), effects], 2)
-        combined = super().combine(slopes)
-        combined += with_base.take(self.period[0], axis=2)
-        combined -= (effects @ self.dummy_means)[:, :, None]
+        combined = self._effects(coefficients)
+        combined -= combined.mean(2, keepdims=True)
+        combined += super().combine(coefficients[..., : self.named])
         return combined
 
+    def mean_index(self, coefficients: Array) -> Array:
+        return super().mean_index(coefficients[..., : self.named]) + self._effects(coefficients).mean(2)
+
+    def index_at(self, centre: Array, beta: Array) -> Array:
+        means, shares = np.split(centre, [self.named], 1)
+        of_dummies = dot(shares - 1 / self.length, self._effects(beta[:, None])[:, 0])
+        return super().index_at(means, beta[:, : self.named]) + of_dummies
+
+    def _effects(self, coefficients: Array) -> Array:
+        """The coefficient of each row's dummy: (1, J, K) to (1, J, T, n)."""
+        with_none = np.concatenate(
+            [np.zeros((*coefficients.shape[:2], 1)), coefficients[..., self.named :]], 2
+        )
+        return with_none.take(self.dummy[0], axis=2)
+
+    # Products with the rows
+
     def sums(self, rows: Array) -> Array:
-        dummy_sums = _by_period(self, rows, self.dummies) - self.dummy_means * rows.sum(1, keepdims=True)
-        return np.hstack([super().sums(rows), dummy_sums])
+        return np.hstack([super().sums(rows), self._by_unit(rows - rows.mean(1, keepdims=True))[None]])
+
+    def total(self, rows: Array, centre: Array | None = None) -> Array:
+        means, shares = (None, 1 / self.length) if centre is None else np.split(centre, [self.named], 1)
+        centred = (rows - shares * rows.sum(1, keepdims=True)) * self.weight[:, None]
+        return np.hstack([super().total(rows, means), self._by_dummy(centred[None])])
+
+    def by_cluster(self, rows: Array, centre: Array, cluster: Array, clusters: int) -> Array:
+        means, shares = np.split(centre, [self.named], 1)
+        unit, size = np.indices(rows.shape)[1], self.dummies + 1
+        of_dummies = _sparse(rows, self.dummy, cluster, (size, clusters))
+        of_units = _sparse(rows, unit, cluster, (self.weight.size, clusters))
+        of_dummies -= _sparse(shares, self.dummy, unit, (size, self.weight.size)) @ of_units
+        return np.vstack([super().by_cluster(rows, means, cluster, clusters), of_dummies.toarray()[1:]])
 
     def gram(self) -> Array:
         return self.concentrate(np.ones(self.y.shape))[1]
@@ -55,27 +91,42 @@ class TwoWayBlock(Block):
     def concentrate(self, curvature: Array) -> tuple[Array, Array]:
         means, slopes_part = super().concentrate(curvature)
         curvature = curvature * self.weight[:, None]
-        by_period = _by_period(self, curvature, self.dummies)
-        weighted_means = by_period / (curvature.sum(1, keepdims=True) + TINY)
-        periods_part = np.diag(by_period[0].sum(1)) - by_period[0] @ weighted_means[0].T
-        mixed_part = self._with_dummies((self.x - means[:, :, None]) * curvature[:, None])
-        information = np.block([[slopes_part[0], mixed_part], [mixed_part.T, periods_part]])
-        return np.hstack([means, weighted_means - self.dummy_means]), information[None]
+        shares = curvature / (curvature.sum(1, keepdims=True) + TINY)
+        mixed_part = self._by_dummy((self.x - means[:, :, None]) * curvature[:, None])
+        information = np.block([[slopes_part[0], mixed_part], [mixed_part.T, self._laplacian(curvature)]])
+        return np.hstack([means, shares]), information[None]
 
     def quadratic(self, matrices: Array) -> Array:
         weighted, size = matrices * self.weight[:, None, None], self.dummies + 1
-        right = self._with_dummies(np.einsum("btun,bktn->bkun", weighted, self.x))
-        below = self._with_dummies(np.einsum("btun,bkun->bktn", weighted, self.x)).T
-        pairs = self.period[0][:, None] * size + self.period[0]
+        right = self._by_dummy(np.einsum("btun,bktn->bkun", weighted, self.x))
+        below = self._by_dummy(np.einsum("btun,bkun->bktn", weighted, self.x)).T
+        pairs = self.dummy[0][:, None] * size + self.dummy[0]
         periods_part = np.bincount(pairs.ravel(), weighted.ravel(), size * size).reshape(size, size)[1:, 1:]
         return np.block([[super().quadratic(matrices)[0], right], [below, periods_part]])[None]
 
-    def _with_dummies(self, columns: Array) -> Array:
-        """The (K, dummies) cross-products of (1, K, T, n) columns that add to zero in each unit."""
-        products = np.empty((columns.shape[1], self.dummies))
-        for k, column in enumerate(flat(columns)[0]):
-            products[k] = np.bincount(self.period.ravel(), column, self.dummies + 1)[1:]
-        return products
+    def _laplacian(self, curvature: Array) -> Array:
+        """The dummies' own information, as in `numerics.network`. Only the units that move add to it."""
+        if self.dummies <= SPARSE * self.length:
+            totals = self._by_unit(curvature)
+            return np.diag(totals.sum(1)) - totals @ (totals / (curvature[0].sum(0) + TINY)).T
+        movers = self.movers()
+        rows, dummy = curvature[0].take(movers, 1), self.dummy[0].take(movers, 1)
+        totals = _sparse(rows, dummy, np.indices(rows.shape)[1], (self.dummies + 1, len(movers)))[1:]
+        links = totals @ (totals / (rows.sum(0) + TINY)).T
+        return (scipy.sparse.diags_array(totals.sum(1)) - links).toarray()
+
+    def _by_dummy(self, columns: Array) -> Array:
+        """The (J, dummies) totals of (1, J, T, n) columns."""
+        totals = np.empty((columns.shape[1], self.dummies))
+        for j, column in enumerate(columns[0]):
+            totals[j] = np.bincount(self.dummy.ravel(), column.ravel(), self.dummies + 1)[1:]
+        return totals
+
+    def _by_unit(self, rows: Array) -> Array:
+        """Each unit's total of `rows` for each dummy, (dummies, n)."""
+        size, units = self.dummies + 1, rows.shape[2]
+        cells = self.dummy * units + np.arange(units)
+        return np.bincount(cells.ravel(), rows.ravel(), size * units).reshape(size, units)[1:]
 
 
 @dataclass(frozen=True)
@@ -94,10 +145,6 @@ class AbsorbedBlock(Block):
         return replace(super().narrowed(keep), removed=self.removed.take([0, *(1 + k for k in keep)], 1))
 
 
-def _by_period(block: Block, rows: Array, dummies: int) -> Array:
-    """Each unit's total of `rows` in each period but the first, (1, dummies, n)."""
-    assert block.period is not None
-    units = rows.shape[2]
-    cells = block.period * units + np.arange(units)
-    totals = np.bincount(cells.ravel(), rows.ravel(), (dummies + 1) * units)
-    return totals.reshape(1, dummies + 1, units)[:, 1:]
+def _sparse(values: Array, row: Array, column: Array, shape: tuple[int, int]) -> Any:
+    """The totals of the values that share a row and a column."""
+    return scipy.sparse.csr_array((values.ravel(), (row.ravel(), column.ravel())), shape)

@@ -60,4 +60,4 @@ def blocks(
         own_labels = {name: own.take(values)[None] for name, values in labels.items()}
         unit = own.first(rows.unit)
         block = Block.of(own.take(y)[None], regressors, unit=unit, **own_labels)
-        yield TwoWayBlock.around(block, dummies) if dummies else block
+        yield TwoWayBlock(**vars(block), dummy=own_labels["period"], dummies=dummies) if dummies else block

@@ -74,7 +74,7 @@ class FittedEffects:
     def _from_dummies(self) -> Array:
         """The fit's own period effects, since refitting them beside the units' would bring back the bias."""
         beta = np.where(np.arange(self.panel.width) < self.named, 0, self.estimate.beta)
-        rows = [(b.index(beta)[0] + beta @ b.means[0]).ravel() for b in self.panel.everyone.blocks]
+        rows = [(b.index(beta)[0] + b.mean_index(beta[None])[0]).ravel() for b in self.panel.everyone.blocks]
         return np.bincount(self.long.second, np.concatenate(rows)) / np.bincount(self.long.second)
 
     @np.errstate(all="ignore")

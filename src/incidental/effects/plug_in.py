@@ -36,7 +36,7 @@ class PlugIn:
             # How far the total moves with a row's score, by way of its unit's effect and of the slopes.
             direction = (self.cov @ gradient)[None]
             by_effect = slope.sum(1, keepdims=True) * effect_variance(part.w)
-            by_slopes = part.block.index(direction) - direction[:, None] @ part.means
+            by_slopes = part.block.index(direction) - part.block.index_at(part.centre, direction)[:, None]
             from_noise = part.effect_var * curvature / 2 + part.feedback * slope
             from_score_bias = -part.w * part.shift * (by_effect + by_slopes)
             totals.append((value - from_noise - from_score_bias).sum(1))

@@ -47,7 +47,7 @@ class Posterior:
             median = middle(index.mean(0))
             self.index.append(index - median)
             self.seen.append(seen[0] - median)
-            keys.append(self._key(block, index.mean(0) + beta @ block.means[0]))
+            keys.append(self._key(block, index.mean(0) + block.mean_index(beta[None])[0]))
         ends = np.cumsum([block.weight.size for block in blocks])[:-1]
         weight = np.hstack([block.weight[0] for block in blocks])
         likelihood = np.hstack([self._likelihood(*pair) for pair in zip(blocks, self.seen, strict=True)])
@@ -112,7 +112,7 @@ class Posterior:
                     curve, block.y[0].take(units, 1), chances.take(units, 1), own
                 )
             for j, (move, (in_index, at_after, at_before)) in enumerate(zip(moves, rows, strict=True)):
-                gradient[j] += block.over_units(block.sums(in_index[None]))[0]
+                gradient[j] += block.total(in_index[None])[0]
                 gradient[j, move.columns] += move.direct_slopes(at_after, at_before, block.weight[0])
             scores.append(score)
         return gradient, scores

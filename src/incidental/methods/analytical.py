@@ -92,12 +92,12 @@ class Expansion(NamedTuple):
     effect_var: Array  # (B, 1, n), or (B, T, n) with period effects
     feedback: Array  # (B, T, n), or zero
     shift: Array  # (B, T, n)
-    means: Array  # (B, K, n), the w-weighted unit means of x
+    centre: Array  # the w-weighted unit means of x, as from `Block.concentrate`
     information: Array  # (B, K, K), the block's sum of w x~ x~'
 
     def over_rows(self, values: Array) -> Array:
         """The block's sum of x~ times (B, T, n) values."""
-        return self.block.over_units(self.block.sums(values) - self.means * values.sum(1)[:, None])
+        return self.block.total(values, self.centre)
 
 
 def expand(panel: Panel, fit: Estimate, bandwidth: int) -> list[Expansion]:

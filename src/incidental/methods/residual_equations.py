@@ -69,7 +69,7 @@ class _Moments(UnitMoments[Array]):
         self.last[j][live] = values = scatter(own.values, real)
         if slope is not None and own.slope is not None:
             slope += _information(block, scatter(own.slope, real))
-        return block.over_units(block.sums(values))
+        return block.total(values)
 
 
 def _information(block: Block, slope: Array) -> Array:

@@ -67,7 +67,7 @@ def second_order_test(panel: Panel, estimate: Estimate) -> Test:
         later, earlier = change * usable, _shifted(change, 2) * usable
         products.append((block, (later * earlier)[:, None]))
         of_changes = earlier + _shifted(later, -2)
-        slope[:, 0, : panel.width] -= block.over_units(block.sums(of_changes - _shifted(of_changes, -1)))
+        slope[:, 0, : panel.width] -= block.total(of_changes - _shifted(of_changes, -1))
     ways = cluster_totals(panel, products)
     total, has_pairs = ways[0].over_clusters(ways[0].values)[0, 0], bool(ways[0].values.any())
     if estimate.influence is not None:

@@ -130,7 +130,7 @@ def _without_period_effects(panel: Panel) -> tuple[Array, Array]:
     named = len(panel.names)
     effects = np.zeros((panel.batch, 1 + named, panel.dummies))
     if panel.dummies:
-        with_outcome = total(block.over_units(block.sums(residuals(block))) for block in panel.blocks)
+        with_outcome = total(block.total(residuals(block)) for block in panel.blocks)
         products = np.hstack([with_outcome[:, None, named:], panel.gram[:, :named, named:]])
         effects = products @ inverse(panel.gram[:, named:, named:])
 
@@ -138,7 +138,7 @@ def _without_period_effects(panel: Panel) -> tuple[Array, Array]:
         values = np.stack([block.y, *(block.column(k) for k in range(named))], 1)
         if panel.dummies:
             coefficients = np.concatenate([np.zeros((panel.batch, 1 + named, named)), effects], 2)
-            values -= block.combine(coefficients) + (coefficients @ block.means)[:, :, None]
+            values -= block.combine(coefficients) + block.mean_index(coefficients)[:, :, None]
         return by_row(values)
 
     return np.concatenate([columns(block) for block in panel.blocks], 2), effects

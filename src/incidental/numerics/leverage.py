@@ -34,7 +34,7 @@ def absorbed_variance(panel: Panel, influence: Iterable[Influence], way: int) ->
     for part in influence:
         block = part.block
         variance = np.ones(block.y.shape) if part.variance is None else part.variance
-        means, own = block.concentrate(variance)
+        centre, own = block.concentrate(variance)
         information = information + own
         loadings = part.sensitivity * variance[:, None]
         if block.cluster is None:
@@ -47,7 +47,7 @@ def absorbed_variance(panel: Panel, influence: Iterable[Influence], way: int) ->
         for b in range(panel.batch):
             if panel.clusters.split_units[way]:
                 one = block.panels(np.array([b]))
-                _add_rows(products[b], on_unit_effects[b], one, means[b], loadings[b], variance[b], ids[b])
+                _add_rows(products[b], on_unit_effects[b], one, centre[[b]], loadings[b], variance[b], ids[b])
             else:
                 own_products = _unit_products(block.panels(np.array([b])), loadings[[b]])[0]
                 np.add.at(products[b].T, ids[b, 0], (own_products * block.weight[b]).T)
@@ -65,19 +65,17 @@ def _add_rows(
     products: Array,
     on_unit_effects: Array,
     block: Block,
-    means: Array,
+    centre: Array,
     loadings: Array,
     variance: Array,
     ids: Array,
 ) -> None:
     """For one panel's block, whose units have rows in several clusters."""
     count, units = products.shape[-1], np.arange(ids.shape[1])
-    x, loadings = block.dense().x[0] - means[:, None], loadings * block.weight[0]
     cell, cells = pd.factorize((units * count + ids).ravel())  # a unit's rows in one cluster
     unit_variance = variance.sum(0)[cells // count] + TINY
-    for j, own in enumerate(loadings):
-        for k, column in enumerate(x):
-            products[j, k] += np.bincount(ids.ravel(), (column * own).ravel(), count)
+    for j, own in enumerate(loadings * block.weight[0]):
+        products[j] += block.by_cluster(own, centre, ids, count)
         on_unit_effects[j] += np.bincount(
             cells % count, np.bincount(cell, own.ravel()) ** 2 / unit_variance, count
         )

@@ -1,8 +1,11 @@
 """Inverses of batches of symmetric matrices, whatever the scales of their rows."""
 
 import numpy as np
+import scipy
 
 from ..core.arrays import Array, diagonal
+
+WIDE = 100  # rows, past which an inverse is worth a call of its own to LAPACK
 
 
 @np.errstate(all="ignore")
@@ -11,13 +14,22 @@ def inverse(matrix: Array) -> Array:
     scale = _outer(diagonal(matrix) ** -0.5)
     correlation = matrix * scale
     try:  # the usual case, and several times quicker
-        if diagonal(np.linalg.cholesky(correlation)).min(initial=1) > 1e-6:
-            return np.linalg.inv(correlation) * scale
+        if diagonal(factor := np.linalg.cholesky(correlation)).min(initial=1) > 1e-6:
+            return (np.linalg.inv(correlation) if factor.shape[1] <= WIDE else _from_factor(factor)) * scale
     except np.linalg.LinAlgError:
         pass
     finite = np.isfinite(correlation).all((1, 2), keepdims=True)
     values, vectors = np.linalg.eigh(np.where(finite, correlation, 0))
     return (vectors / np.where(values > 1e-15, values, np.nan)[:, None]) @ vectors.mT * scale
+
+
+def _from_factor(factors: Array) -> Array:
+    """The inverses of matrices with these Cholesky factors."""
+    inverses = np.empty(factors.shape)
+    for factor, result in zip(factors, inverses, strict=True):
+        upper = scipy.linalg.lapack.dpotri(factor.T)[0]
+        result[:] = upper + np.triu(upper, 1).T
+    return inverses
 
 
 def positive_definite(matrix: Array) -> Array:

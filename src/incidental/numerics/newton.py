@@ -95,6 +95,8 @@ def head_start(panel: Panel, derivatives_of: Callable[[Panel], Derivatives]) -> 
     start = np.zeros((panel.batch, panel.width))
     if sum(block.y[0].size for block in panel.blocks) <= 3 * BLOCK_ROWS or len(panel.blocks) <= 2:
         return start
+    if panel.is_network:  # a block does not link all the firms
+        return start
     largest = max(panel.blocks, key=lambda block: block.weight.size * (block.length - 1))
     part = replace(panel, blocks=[largest])
     trial = newton(part, derivatives_of(part), start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -81,16 +82,15 @@ class Joined:
             first = sum(b.y.shape[2] for b in groups[j])
             self._places.append((j, slice(first, first + block.y.shape[2])))
             groups[j].append(block)
-        self.panel = replace(panel, blocks=[type(group[0])(**_fields(group)) for group in groups])
+        self.panel = replace(panel, blocks=[replace(group[0], **_fields(group)) for group in groups])
 
     def apart(self, arrays: Sequence[Array]) -> list[Array]:
         """From (..., n) values for each joined block, those for each of the panel's own."""
         return [arrays[j][..., units] for j, units in self._places]
 
 
-def _fields(blocks: Sequence[Block]) -> dict[str, Array]:
-    present = [name for name, value in vars(blocks[0]).items() if value is not None]
-    return {name: side_by_side([getattr(block, name) for block in blocks]) for name in present}
+def _fields(blocks: Sequence[Block]) -> dict[str, Any]:
+    return {name: side_by_side([getattr(block, name) for block in blocks]) for name in blocks[0].arrays()}
 
 
 def regrouped(arrays: Sequence[Array], blocks: Sequence[Block]) -> list[Array]:

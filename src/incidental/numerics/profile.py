@@ -66,7 +66,7 @@ class Profile:
     def __init__(self, panel: Panel, near: list[Array] | None = None) -> None:
         self.panel, self.blocks = panel, merged(panel)
         self.beta = np.zeros((panel.batch, panel.width))
-        self.means = [np.zeros(block.means.shape) for block in self.blocks]
+        self.centres: list[Array] = []  # for each block, from `concentrate` at the last call
         if near is None:
             self.alpha = [np.zeros(block.weight.shape) for block in self.blocks]
         else:
@@ -80,10 +80,12 @@ class Profile:
             alpha, score, curvature = best_effects(
                 self.panel.family, block.y, block.predictor(beta), guess, tolerance
             )
-            means, part = block.concentrate(curvature)
-            gradient += block.over_units(block.sums(score) - means * score.sum(1)[:, None])
+            centre, part = block.concentrate(curvature)
+            gradient += block.total(score, centre)
             information += part
-            self.alpha[j][live], self.means[j][live] = alpha, means
+            if j == len(self.centres):
+                self.centres.append(np.zeros((self.panel.batch, *centre.shape[1:])))
+            self.alpha[j][live], self.centres[j][live] = alpha, centre
         self.beta[live] = beta
         return gradient, information
 
@@ -93,5 +95,6 @@ class Profile:
         return regrouped(effects, self.panel.blocks)
 
     def _predicted(self, j: int, live: Array | slice, beta: Array) -> Array:
-        moved = beta - self.beta[live]
-        return self.alpha[j][live] - (moved[:, None] @ self.means[j][live])[:, 0]
+        if j >= len(self.centres):
+            return self.alpha[j][live]
+        return self.alpha[j][live] - self.blocks[j].index_at(self.centres[j][live], beta - self.beta[live])

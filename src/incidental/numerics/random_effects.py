@@ -64,7 +64,9 @@ def lag_means(panel: Panel, block: Block) -> Array:
 
     A block's columns are centred, but these means depend on the outcomes, so they must be put back.
     """
-    return block.means * np.isin(np.arange(panel.width), list(panel.lags))[:, None]
+    means, columns = np.zeros((len(block.y), panel.width, block.y.shape[2])), list(panel.lags)
+    means[:, columns] = block.means[:, columns]
+    return means
 
 
 def _covariates(panel: Panel, lengths: Array, start: Array) -> list[Array]:

@@ -92,7 +92,7 @@ def with_outcomes(panel: Panel, drawn: Sequence[Block]) -> Panel:
 
 def _concatenated(blocks: Sequence[Block]) -> Block:
     """The real units of blocks of one length."""
-    present = [name for name, value in vars(blocks[0]).items() if value is not None]
+    present = blocks[0].arrays()
     block = Block(**{name: np.concatenate([getattr(b, name) for b in blocks], -1) for name in present})
     return block.units(block.weight > 0)
 

@@ -54,7 +54,7 @@ def _regress(panel: Panel) -> Within:
         gram = total(b.concentrate(b.row_weight)[1] for b in panel.blocks if b.row_weight is not None)
     bread, beta = inverse(gram), np.zeros((panel.batch, panel.width))
     if panel.width:
-        beta = times(bread, total(b.over_units(b.sums(b.weighted(residuals(b)))) for b in panel.blocks))
+        beta = times(bread, total(b.total(b.weighted(residuals(b))) for b in panel.blocks))
     squares, of_clusters = np.zeros(panel.batch), SquaresTally(panel)
     magnitude = quadratic_form(gram, beta)  # of the squares that rounding acts on
     for block in panel.blocks:
