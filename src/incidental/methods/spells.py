@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.polynomial import legendre
 
 from ..core.arrays import TINY, Array, times, total
@@ -114,34 +115,60 @@ def spells(panel: Panel, error_scale: Array) -> Spells:
             f"'quasi-likelihood' needs {fewest_spells(panel)} units with rows in adjacent periods for this "
             f"model, and there are {runs.size:.0f}. In a long panel use 'analytical'."
         )
-    columns, period_effects = _without_period_effects(panel)
+    period_effects = _period_effects(panel)
+    columns = np.concatenate([_columns(block, panel, period_effects) for block in panel.blocks], 2)
     named = np.arange(len(panel.names))
     scale = np.column_stack([error_scale, np.sqrt(panel.gram[:, named, named] / panel.n_rows[:, None])])
     columns = np.nan_to_num((columns - columns.mean(2, keepdims=True)) / scale[..., None], posinf=0, neginf=0)
+    driven = [0, *(1 + k for k in panel.lags)]
+    removed = _removed(panel, period_effects[:, driven] / scale[:, driven, None])
     members = [runs.take(which) for which in _grouped(runs, max(LEAST_GROUP, 4 * fewest_spells(panel)))]
     calendars = [_calendar(own) for own in members]
     times = np.unique(np.hstack(calendars))
-    groups = [_group(panel, columns, *pair, times) for pair in zip(members, calendars, strict=True)]
+    groups = [_group(panel, columns, removed, *pair, times) for pair in zip(members, calendars, strict=True)]
     return Spells(groups, columns, times, scale, period_effects)
 
 
-def _without_period_effects(panel: Panel) -> tuple[Array, Array]:
-    """The outcome and named regressors, (B, 1 + K, rows), less their within regressions on the dummies."""
+def _period_effects(panel: Panel) -> Array:
+    """The (B, 1 + K, dummies) within regressions of the outcome and the named regressors on the dummies."""
     named = len(panel.names)
-    effects = np.zeros((panel.batch, 1 + named, panel.dummies))
-    if panel.dummies:
-        with_outcome = total(block.total(residuals(block)) for block in panel.blocks)
-        products = np.hstack([with_outcome[:, None, named:], panel.gram[:, :named, named:]])
-        effects = products @ inverse(panel.gram[:, named:, named:])
+    if not panel.dummies:
+        return np.zeros((panel.batch, 1 + named, 0))
+    with_outcome = total(block.total(residuals(block)) for block in panel.blocks)
+    products = np.hstack([with_outcome[:, None, named:], panel.gram[:, :named, named:]])
+    return products @ inverse(panel.gram[:, named:, named:])
 
-    def columns(block: Block) -> Array:
-        values = np.stack([block.y, *(block.column(k) for k in range(named))], 1)
-        if panel.dummies:
-            coefficients = np.concatenate([np.zeros((panel.batch, 1 + named, named)), effects], 2)
-            values -= block.combine(coefficients) + block.mean_index(coefficients)[:, :, None]
-        return by_row(values)
 
-    return np.concatenate([columns(block) for block in panel.blocks], 2), effects
+def _columns(block: Block, panel: Panel, effects: Array) -> Array:
+    """The outcome and the named regressors, (B, 1 + K, rows), less their period effects."""
+    values = by_row(np.stack([block.y, *(block.column(k) for k in range(len(panel.names)))], 1))
+    return values - _fitted(block, effects) if panel.dummies else values
+
+
+def _fitted(block: Block, effects: Array) -> Array:
+    """Each row's effect, from (B, J, dummies) to (B, J, rows)."""
+    coefficients = np.pad(effects, [(0, 0), (0, 0), (block.width - effects.shape[2], 0)])
+    return by_row(block.combine(coefficients) + block.mean_index(coefficients)[:, :, None])
+
+
+def _removed(panel: Panel, effects: Array) -> Array:
+    """What the outcome and its lags have lost in each row, if that can differ within a period.
+
+    Effects of firms, or of industries in each year, drive the outcome as a regressor does. So the unit's
+    effect must be projected on their path too.
+    """
+    if not panel.dummies or _one_for_each_period(panel):
+        return np.zeros((panel.batch, 0, sum(block.y[0].size for block in panel.blocks)))
+    return np.nan_to_num(
+        np.concatenate([_fitted(block, effects) for block in panel.blocks], 2), posinf=0, neginf=0
+    )
+
+
+def _one_for_each_period(panel: Panel) -> bool:
+    time, second = (
+        np.hstack([b.row_labels()[name][0].ravel() for b in panel.blocks]) for name in ("time", "period")
+    )
+    return len(pd.unique(time * (second.max() + 1) + second)) == len(pd.unique(time))
 
 
 def _grouped(runs: Runs, least: int) -> list[Array]:
@@ -170,7 +197,7 @@ def _calendar(runs: Runs) -> Array:
     return np.unique(np.hstack([start + np.arange(n) for start, n in zip(starts, longest, strict=True)]))
 
 
-def _group(panel: Panel, columns: Array, runs: Runs, calendar: Array, times: Array) -> Group:
+def _group(panel: Panel, columns: Array, removed: Array, runs: Runs, calendar: Array, times: Array) -> Group:
     if (cells := columns.shape[1] * len(calendar) * len(runs.length)) > MAX_CELLS:
         raise PanelError(
             f"'quasi-likelihood' would lay this panel out in {cells:,} cells, and the limit is "
@@ -180,7 +207,9 @@ def _group(panel: Panel, columns: Array, runs: Runs, calendar: Array, times: Arr
     present = (age >= 0) & (age < runs.length)
     rows = runs.first_row + age * present
     data = columns.take(rows, axis=2) * present
-    z = np.hstack([_first_readings(panel, columns, runs), _paths(panel, data, runs, age, present)])
+    exogenous = data[:, [1 + k for k in range(len(panel.names)) if k not in panel.lags]]
+    exogenous = np.hstack([exogenous, removed.take(rows, axis=2) * present])
+    z = np.hstack([_first_readings(panel, columns, runs), _paths(panel, exogenous, runs, age, present)])
     z = _orthonormal(z, runs.weight)
     return Group(data, z, runs.weight, np.searchsorted(times, calendar), present, rows)
 
@@ -196,16 +225,14 @@ def _first_readings(panel: Panel, columns: Array, runs: Runs) -> Array:
     return np.stack(list(readings.values()), 1)
 
 
-def _paths(panel: Panel, data: Array, runs: Runs, age: Array, present: Array) -> Array:
+def _paths(panel: Panel, x: Array, runs: Runs, age: Array, present: Array) -> Array:
     """Each exogenous regressor's mean, trend, curvature and so on: the whole path, if spells are plenty."""
-    exogenous = [1 + k for k in range(len(panel.names)) if k not in panel.lags]
     if present.all():  # a trend or a period's dummy has one path for all
-        exogenous = [k for k in exogenous if np.ptp(data[:, k], axis=2).max() > 1e-9]
-    if not exogenous:
-        return np.zeros((len(data), 0, len(runs.length)))
-    affordable = int(min(runs.size / SPELLS_A_TERM - len(panel.lags) - 1, MOST_TERMS)) // len(exogenous)
+        x = x[:, np.ptp(x, axis=3).max((0, 2)) > 1e-9]
+    if not x.size:
+        return np.zeros((len(x), 0, len(runs.length)))
+    affordable = int(min(runs.size / SPELLS_A_TERM - len(panel.lags) - 1, MOST_TERMS)) // x.shape[1]
     terms = int(np.clip(affordable, 1, runs.length.max()))
-    x = data[:, exogenous]
     if terms == len(present) and present.all():
         return x.reshape(len(x), -1, x.shape[3])
     position = (2 * age * present + 1) / runs.length - 1
