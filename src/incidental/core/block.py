@@ -90,6 +90,11 @@ class Block:
         """Each unit's x'beta at a centre from `concentrate`, (B, n)."""
         return (beta[:, None] @ centre)[:, 0]
 
+    def dummy_covariance(self, covariance: Array) -> Array:
+        """That of each unit's index, (B, T, T, n), from the (B, J, J) one of the last J coefficients."""
+        x = self.x[:, self.width - covariance.shape[1] :]
+        return np.einsum("bjtn,bjun->btun", x, (covariance @ flat(x)).reshape(x.shape))
+
     def weighted(self, values: Array) -> Array:
         """(B, T, n) values, each times its row's weight."""
         return values if self.row_weight is None else values * self.row_weight

@@ -60,6 +60,11 @@ class TwoWayBlock(Block):
         of_dummies = dot(shares - 1 / self.length, self._effects(beta[:, None])[:, 0])
         return super().index_at(means, beta[:, : self.named]) + of_dummies
 
+    def dummy_covariance(self, covariance: Array) -> Array:
+        pairs = np.pad(covariance[0], (1, 0))[self.dummy[:, :, None], self.dummy[:, None]]
+        pairs -= pairs.mean(1, keepdims=True)
+        return pairs - pairs.mean(2, keepdims=True)
+
     def _effects(self, coefficients: Array) -> Array:
         """The coefficient of each row's dummy: (1, J, K) to (1, J, T, n)."""
         with_none = np.concatenate(

@@ -7,6 +7,7 @@ from ..core.panel import Panel
 from .analytical import ANALYTICAL
 from .collapsed import COLLAPSED
 from .conditional_logit import CONDITIONAL_LOGIT
+from .crowding import biases_lag
 from .dynamic_projection import DYNAMIC_PROJECTION
 from .hahn_kuersteiner import HAHN_KUERSTEINER
 from .lancaster import LANCASTER
@@ -54,6 +55,8 @@ def _dynamic_linear(panel: Panel) -> Recommendation:
     if Runs.of(panel).size >= fewest_spells(panel):
         if not panel.linear_in_lags:
             return Recommendation(COLLAPSED, "it is consistent at any T with a lag inside another term")
+        if biases_lag(panel):
+            return Recommendation(COLLAPSED, "its differences are free of the second effects but at a move")
         return Recommendation(QUASI_LIKELIHOOD, "it is consistent at any T, with any start and any variances")
     if list(panel.lags.values()) == [1] and panel.n_units[0] >= fewest_spells(panel):
         return Recommendation(LANCASTER, "few rows are adjacent, and it alone can compare rows across gaps")

@@ -35,14 +35,21 @@ from ..numerics.covariance import index_influence
 from ..numerics.equations import bread
 from ..numerics.padding import Joined
 from .analytical import period_bias
+from .crowding import biases_lag, crowding
 from .dynamic_moments import Moments, Rows, merged
 from .mle import maximum, refit_effects, with_clusters
-from .unit_moments import Solution, downward_root, with_sandwich
-from .weak_moments import WEAK, are_weak, no_smaller, solve_again
+from .unit_moments import Solution, downward_root, no_smaller, with_sandwich
+from .weak_moments import WEAK, are_weak, solve_again
 
 RIDGE_ROWS, LEAST_RIDGE, MOST_RIDGE = 3.0, 1e-5, 3e-3  # the ridge is the first over the rows, within limits
 PATIENCE = 5  # passes with the expected slope; where it is good, three or four are enough
 FEW_DF = 50  # degrees of freedom, under which a fit may be near separation
+MOST_CROWDING = 4.0  # past which some second effect's equation as a rule has no root
+CROWDED = (
+    "The {:,} second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
+    "units stay with one for several periods, number each such stay in a column, and make that the only "
+    "effect."
+)
 UNSOLVED = (
     "The moments do not cross zero downwards, as can happen when few units switch or all have few periods. "
     "Use fewer regressors, or leave out the period effects."
@@ -50,6 +57,8 @@ UNSOLVED = (
 
 
 def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None = None) -> Estimate:
+    if biases_lag(panel) or crowding(panel) > MOST_CROWDING:
+        raise PanelError(CROWDED.format(panel.dummies + 1))
     everyone, first = panel.everyone, maximum(panel)  # which also finds separation
     joined = Joined(everyone)
     moments = Moments(joined.panel, _ridge(everyone, ridge))

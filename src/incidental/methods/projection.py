@@ -11,9 +11,9 @@ is row s of (P diag(prior) P' + penalty)^-1 P diag(prior). The small penalty on 
 in the logit the fit is exact and this is the conditional logit.
 
 Long units use the analytically corrected score instead. Period effects are parameters like any other, and the
-bias from estimating them is then removed. Arrays are (T, n), or (T, points, n) on the grid of effects.
+bias from estimating them is removed by `firth`. Arrays are (T, n), or (T, points, n) on the grid of effects.
 
-Sources: our own, and related to Dhaene and Weidner (2023); Firth (1993) for the period effects. Chapter 10.
+Sources: our own, and related to Dhaene and Weidner (2023). Chapter 10.
 """
 
 from dataclasses import replace
@@ -30,10 +30,11 @@ from ..core.panel import Panel
 from ..numerics.counts import count_chances, count_slopes
 from ..numerics.distinct import distinct_columns
 from ..numerics.equations import bread
-from ..numerics.linalg import inverse
 from ..numerics.ridge import Regression, regression
 from ..numerics.working_prior import grid, grid_size, prior_weights
 from .analytical import corrected_score, period_bias
+from .crowding import is_thin
+from .firth import period_covariance, solve_adjusted, third_moment
 from .gaps import Gaps
 from .mle import maximum
 from .residual_equations import Equation, solve_residuals
@@ -49,18 +50,17 @@ UNSOLVED = (
 
 def projection(panel: Panel, cluster: bool = True) -> Estimate:
     equation = Equation(partial(residuals, panel.family), UNSOLVED, gives_slope=True)
+    if is_thin(panel):
+        return solve_adjusted(panel, equation, cluster)
     estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
     if not panel.dummies:
         return estimate
-    # Firth's adjustment for the period effects: half the third moment of the score, along their covariance.
-    periods = slice(len(panel.names), None)
-    covariance = inverse((slope + slope.mT)[:, periods, periods] / 2)
-    adjustments = []
-    for block, residual in zip(panel.everyone.blocks, unit_residuals, strict=True):
-        if block.length <= LONGEST:
-            score = block.sums(residual)
-            leverage = (score[:, periods] * (covariance @ score[:, periods])).sum(1, keepdims=True)
-            adjustments.append(block.over_units(score * leverage / 2))
+    covariance = period_covariance(panel, slope)
+    adjustments = [
+        block.total(third_moment(residual, block.dummy_covariance(covariance)))
+        for block, residual in zip(panel.everyone.blocks, unit_residuals, strict=True)
+        if block.length <= LONGEST
+    ]
     if max(panel.lengths) > LONGEST:
         adjustments.append(period_bias(panel, maximum(panel), shortest=LONGEST + 1))
     return replace(estimate, beta=estimate.beta + times(bread(slope), total(adjustments)))

@@ -20,6 +20,7 @@ from .unit_moments import Solution, UnitMoments, downward_root, gather, scatter,
 
 # Outcomes and x'beta, both (T, n), and whether the slope is wanted -> the residuals
 ResidualFunction = Callable[[Array, Array, bool], Residuals]
+Solver = Callable[[UnitMoments[Array], Estimate, Array, str], Solution[Array]]  # as `downward_root`
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,15 @@ class Equation:
     log_posterior: bool = False
 
 
-def solve_residuals(panel: Panel, equation: Equation, cluster: bool) -> Solution[Array]:
+def solve_residuals(
+    panel: Panel, equation: Equation, cluster: bool, root: Solver = downward_root
+) -> Solution[Array]:
     """The root near the MLE at which the sum crosses zero downwards, and each block's residuals."""
     first = maximum(panel)  # which also finds separation
     used = panel.everyone if equation.everyone else panel
     shrinkage = (1 - panel.n_units / (panel.n_rows + TINY)) ** 1.25  # about what the MLE is too large by
     start = first.beta * shrinkage[:, None]
-    estimate, residuals, slope = downward_root(_Moments(used, equation), first, start, equation.unsolved)
+    estimate, residuals, slope = root(_Moments(used, equation), first, start, equation.unsolved)
     estimate = replace(estimate, errors="posterior curvature")
     to_error = bread(slope)
     influence = partial(index_influence, partial(_rows, used, residuals, first, shrinkage), to_error)

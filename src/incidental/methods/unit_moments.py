@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, total
+from ..core.arrays import Array, diagonal, total
 from ..core.estimate import Estimate, InfluenceFunction, failures
 from ..core.panel import Panel
 from ..numerics.clusters import covariance
@@ -111,6 +111,14 @@ def with_sandwich(panel: Panel, estimate: Estimate, influence: InfluenceFunction
     shares = sandwich(panel, influence, contrasts, jackknife=False).shares
     cov[:, :named, :named] = covariance(shares) * (units / df)[:, None]
     return replace(estimate, cov=cov, df=df, errors="sandwich, without adjustment", influence=influence)
+
+
+def no_smaller(estimate: Estimate, least: Array) -> Estimate:
+    """With each variance at least the (B, K) `least`. A sandwich misses rare paths that did not occur."""
+    if not least.any():
+        return estimate
+    factor = np.sqrt(np.fmax(least / diagonal(estimate.cov), 1))
+    return replace(estimate, cov=estimate.cov * factor[:, :, None] * factor[:, None])
 
 
 @contextmanager

@@ -6,8 +6,6 @@ where the effects are. So fit `random_effects`, build the moments of `efficient_
 look for the root from that fit's coefficients.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..core.arrays import Array, diagonal, total
@@ -71,11 +69,3 @@ def solve_again(moments: Moments, usual: Solution[Rows], start: Array) -> tuple[
     to_error = bread(slope)
     variances = diagonal(to_error @ covariance @ to_error.mT)
     return merged(solved, root, usual), np.nan_to_num(variances)
-
-
-def no_smaller(estimate: Estimate, least: Array) -> Estimate:
-    """With each variance at least the (B, K) `least`. A sandwich misses rare paths that did not occur."""
-    if not least.any():
-        return estimate
-    factor = np.sqrt(np.fmax(least / diagonal(estimate.cov), 1))
-    return replace(estimate, cov=estimate.cov * factor[:, :, None] * factor[:, None])

@@ -1,0 +1,131 @@
+"""The bias that estimating a second set of effects adds to the root of: the sum of x * residual = 0.
+
+The errors in those effects move a unit's T values of the index, with some covariance C. Its residuals r are
+curved in the index, so their mean is then not zero, and adding a restores it. There are two estimates of a:
+
+    many units in each period    a = r (r'Cr) / 2, the `third_moment`; and one step is enough
+    few movers at each firm      a_t = h_t (1/2 - p_t); and the equations in r + a are solved
+
+A firm with few movers fits their residuals too well for those to show their own skewness, so the second asks
+the model. p_t is the row's chance of success given the unit's count. With J for minus the slope of r in the
+index, h_t = (JCJ)_tt / J_tt is the row's leverage. A probit is treated as a logit on another scale.
+
+Source: Firth (1993). Chapter 10.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..core.arrays import TINY, Array, diagonal, times, total
+from ..core.estimate import Estimate, Residuals, failures
+from ..core.families import Family
+from ..core.panel import Panel
+from ..numerics.linalg import inverse
+from ..progress import progress_bar
+from .crowding import moves
+from .residual_equations import Equation, ResidualFunction, solve_residuals
+from .unit_moments import Solution, UnitMoments, gather, no_smaller, scatter
+
+UNCERTAIN = 0.25  # the part of the adjustment that is counted as a further error
+SETTLED, UNSETTLED = 0.003, 0.1  # the slopes' last steps, in standard errors
+LONGEST_STEP = 2.0  # of one row's index against another's, in units of the family's `index_scale`
+MOST_PASSES = 40
+THIN = (
+    "Few units inform each of the second effects, so the slopes were adjusted for their noise. The errors "
+    "allow for a quarter of that adjustment being wrong."
+)
+
+
+def period_covariance(panel: Panel, slope: Array) -> Array:
+    """Of the second effects' estimates, from the equations' (B, K, K) slope."""
+    periods = slice(len(panel.names), None)
+    return inverse((slope + slope.mT)[:, periods, periods] / 2)
+
+
+def third_moment(residual: Array, covariance: Array) -> Array:
+    """a, from (B, T, n) residuals and their (B, T, T, n) C."""
+    return residual * np.einsum("btn,btun,bun->bn", residual, covariance, residual)[:, None] / 2
+
+
+def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
+    """The root of the equations in r + a. Its residuals are too small to give its errors alone."""
+    residuals = partial(_with_definite_slope, equation.residuals)
+    equation, root = replace(equation, residuals=residuals), partial(_adjusted_root, residuals)
+    estimate, rows, slope = solve_residuals(panel, equation, cluster, root)
+    to_error, named = inverse(slope), np.arange(panel.width) < len(panel.names)
+    adjustment = -total(block.total(r) for block, r in zip(panel.everyone.blocks, rows, strict=True))
+    doubt = UNCERTAIN * named * times(to_error, adjustment)
+    cov = no_smaller(estimate, diagonal(to_error)).cov + doubt[:, :, None] * doubt[:, None]
+    return replace(estimate, cov=cov, notes=(*estimate.notes, THIN))
+
+
+def _adjusted_root(
+    residuals: ResidualFunction, moments: UnitMoments[Array], mle: Estimate, start: Array, unsolved: str
+) -> Solution[Array]:
+    """As `downward_root`. It stops with the slopes, since the weakest firms' effects settle only slowly."""
+    panel, named = moments.panel, len(moments.panel.names)
+    beta, slope = np.where(np.arange(panel.width) < named, start, 0), np.full(mle.cov.shape, np.nan)
+    last_two = np.tile(np.where(mle.failure == "", 1.0, np.nan), (2, 1))  # steps
+    with progress_bar(None, "passes") as bar:
+        for _ in range(MOST_PASSES):
+            if not (live := np.flatnonzero(last_two.max(0) > SETTLED)).size:
+                break
+            slope[live], step, errors = _newton_step(residuals, moments, live, beta[live])
+            reach = np.max([np.ptp(b.panels(live).index(step), axis=1).max(1) for b in panel.blocks], 0)
+            beta[live] += step / np.maximum(reach / (LONGEST_STEP * panel.family.index_scale), 1)[:, None]
+            last_two[:, live] = last_two[1, live], abs(step / errors)[:, :named].max(1)
+            bar.update()
+    failure = failures(mle.failure, (~(last_two.max(0) < UNSETTLED), unsolved))
+    return Solution(Estimate(beta, inverse(slope), failure), moments.last, slope)
+
+
+def _newton_step(
+    residuals: ResidualFunction, moments: UnitMoments[Array], live: Array, beta: Array
+) -> tuple[Array, Array, Array]:
+    """The slope of the equations in r, the step for those in r + a, and rough standard errors."""
+    panel, slope = moments.panel, np.zeros((*beta.shape, beta.shape[1]))
+    sums = moments(live, beta, slope)
+    of_periods, steeper = period_covariance(panel, slope), slope.copy()
+    for whole in panel.blocks:
+        block = whole.panels(live)
+        movers = (moves(block) > 0) & (np.ptp(block.y, axis=1) > 0) & (block.weight > 0)
+        if movers.any():
+            rows = block.y, block.index(beta), block.dummy_covariance(of_periods)
+            own = _adjustment(panel.family, residuals, *(gather(a, movers) for a in rows))
+            adjustment, leverage = (scatter(a, movers) for a in own)
+            sums += block.total(adjustment)
+            steeper += block.concentrate(2 * leverage / panel.family.index_scale**2)[1]  # a's slope, at most
+    to_step = inverse(steeper)
+    return slope, times(to_step, sums), np.sqrt(diagonal(to_step))
+
+
+def _adjustment(
+    family: Family, residuals: ResidualFunction, y: Array, index: Array, covariance: Array
+) -> tuple[Array, Array]:
+    """a and h, both (T, n)."""
+    residual, slope = residuals(y, index, True)
+    assert slope is not None
+    information = np.einsum("ttn->tn", slope) + TINY
+    leverage = np.einsum("ntu,ntu->tn", slope.T @ covariance.T, slope.T) / information
+    adjustment = leverage * (family.score_scale * (0.5 - y) + residual)
+    if not family.canonical:  # a probit's p bends less in a longer unit; fitted to simulations
+        adjustment *= 0.85 + 0.4 / len(y)
+    return adjustment - information * adjustment.sum(0) / information.sum(0), leverage
+
+
+def _with_definite_slope(residuals: ResidualFunction, y: Array, index: Array, with_slope: bool) -> Residuals:
+    """With a (T, T, n) slope that ties every two rows together.
+
+    A unit's own estimate can give a tie the wrong sign, and that may be a firm's only one.
+    """
+    values, slope = residuals(y, index, with_slope)
+    if slope is None:
+        return Residuals(values)
+    if slope.ndim == 2:  # a long unit's curvature
+        slope = -slope * slope[:, None] / (slope.sum(0) + TINY)
+    identity = np.eye(len(y))[:, :, None]
+    ties = (identity - 1) * (slope + slope.swapaxes(0, 1)) / 2
+    ties = abs(ties) * abs(ties.sum((0, 1))) / (abs(ties).sum((0, 1)) + TINY)
+    return Residuals(values, identity * ties.sum(0) - ties)

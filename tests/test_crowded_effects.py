@@ -1,0 +1,90 @@
+"""The defaults where the second effects are not those of a few periods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from networks import careers, disguised
+
+import incidental as inc
+from incidental.core.families import FAMILIES
+from incidental.methods.firth import THIN
+from incidental.methods.projection import projection
+
+STATIC, DYNAMIC = "y ~ x | id + firm", "y ~ lag(y) + x | id + firm"
+
+
+def outcomes(family, data, rho=0.0, seed=0):
+    """With a slope of one, and this coefficient on the lag."""
+    rng = np.random.default_rng([seed, 1])
+    index = data.eval("x - (alpha + psi) / 5").to_numpy().reshape(data["id"].nunique(), -1)
+    y = np.zeros(index.shape)
+    for t in range(y.shape[1]):
+        y[:, t] = FAMILIES[family].draw(rng, index[:, t] + rho * y[:, t - 1])
+    return data.assign(y=y.ravel())
+
+
+def mean_error(fits, name, truth):
+    """In standard errors of one fit."""
+    return np.mean([(fit.params[name] - truth) / fit.bse[name] for fit in fits])
+
+
+@pytest.mark.parametrize("family", ["logit", "probit"])
+def test_a_binary_slope_is_centred_where_firms_have_few_movers(family):
+    """One step of Firth's adjustment leaves these about 12 and 15% too high."""
+    samples = (outcomes(family, careers(4000, 200, 2, seed=seed), seed=seed) for seed in range(12))
+    fits = [inc.fit(STATIC, data, family, time="t") for data in samples]
+    assert np.mean([fit.params["x"] for fit in fits]) == pytest.approx(1, abs=0.05)
+    assert np.mean([fit.bse["x"] for fit in fits]) < 0.08
+    assert THIN in fits[0]._estimate.notes
+
+
+@pytest.mark.parametrize(("workers", "periods", "mobility"), [(600, 4, 0.15), (40, 45, 0.08)])
+def test_the_adjusted_root_depends_on_neither_labels_nor_how_dummies_are_held(workers, periods, mobility):
+    data = outcomes("logit", careers(workers, 60, periods, mobility))
+    fit, other = (inc.fit(STATIC, own, "logit", time="t") for own in (data, disguised(data)))
+    assert THIN in fit._estimate.notes
+    pd.testing.assert_frame_equal(other.table(), fit.table(), rtol=1e-6)
+    written = projection(fit._panel.dense())
+    assert [written.beta[0, 0], written.se[0, 0]] == pytest.approx([fit.params["x"], fit.bse["x"]], rel=1e-6)
+
+
+def test_a_probits_slope_all_but_ignores_the_labels():
+    """A unit that never switches may link two connected sets, whose relative level is arbitrary."""
+    data = outcomes("probit", careers(500, 150, mobility=0.5))
+    fit, other = (inc.fit(STATIC, own, "probit", time="t") for own in (data, disguised(data)))
+    assert abs(other.params["x"] - fit.params["x"]) < 0.02 * fit.bse["x"]
+
+
+def test_many_movers_need_only_one_step():
+    fit = inc.fit(STATIC, outcomes("probit", careers(2000, 20)), "probit", time="t")
+    assert THIN not in fit._estimate.notes
+
+
+def test_a_binary_lag_among_too_many_firms_is_refused_and_the_remedy_works():
+    data = outcomes("logit", careers(4000, 600, periods=8, mobility=0.1), rho=0.7)
+    with pytest.raises(inc.PanelError, match="number each such stay"):
+        inc.fit(DYNAMIC, data, "logit", time="t")
+    data["job"] = data[["id", "firm"]].diff().ne(0).any(axis=1).cumsum()
+    fit = inc.fit("y ~ lag(y) + x | job", data, "logit", time="t")
+    assert (abs(fit.params - [0.7, 1]) < 3 * fit.bse).all()
+
+
+def industry_years(seed):
+    data = careers(1500, 20, periods=6, mobility=0, seed=seed)
+    data["psi"] += 3 * np.random.default_rng(seed).normal(size=(20, 6)).cumsum(1)[data["firm"], data["t"]]
+    return data.assign(firm=data["firm"] * 6 + data["t"])
+
+
+@pytest.mark.parametrize(
+    ("design", "method"),
+    [
+        (industry_years, "quasi-likelihood"),
+        (lambda seed: careers(3000, 80, periods=6, mobility=0.1, seed=seed), "quasi-likelihood"),
+        (lambda seed: careers(600, 150, periods=6, mobility=0.2, seed=seed), "collapsed"),
+    ],
+    ids=["industry by year", "firms", "crowded firms"],
+)
+def test_a_linear_lag_is_centred_whatever_the_second_effects(design, method):
+    fits = [inc.fit(DYNAMIC, outcomes("gaussian", design(seed), 0.5, seed), time="t") for seed in range(25)]
+    assert {fit.method for fit in fits} == {method}
+    assert abs(mean_error(fits, "lag(y)", 0.5)) < 0.8
