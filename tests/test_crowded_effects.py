@@ -60,6 +60,20 @@ def test_many_movers_need_only_one_step():
     assert THIN not in fit._estimate.notes
 
 
+def test_a_counts_interval_allows_for_its_bias_in_a_thin_network():
+    rows = []
+    for seed in range(30):
+        data, rng = careers(2000, 300, 2, mobility=1, seed=seed), np.random.default_rng([seed, 1])
+        data["x"] = rng.normal(size=len(data))
+        data["y"] = rng.poisson(np.exp(data.eval("(x + alpha + psi) / 2 - 1")))
+        fit = inc.fit(STATIC, data, "poisson", time="t")
+        rows.append((fit.params["x"] - 0.5, fit.bse["x"]))
+    error, se = np.transpose(rows)
+    assert error.mean() > error.std()  # so an interval for the noise alone would not do
+    assert np.mean(abs(error) < 1.96 * se) > 0.9
+    assert se.mean() < 1.5 * np.sqrt(np.mean(error**2))
+
+
 def test_a_binary_lag_among_too_many_firms_is_refused_and_the_remedy_works():
     data = outcomes("logit", careers(4000, 600, periods=8, mobility=0.1), rho=0.7)
     with pytest.raises(inc.PanelError, match="number each such stay"):

@@ -11,6 +11,7 @@ from ..core.arrays import Array, total
 from ..core.block import Block
 from ..core.panel import Panel
 
+NEGLIGIBLE, MOST_WITH_LAG = 0.5, 1.4
 FEW_MOVES = 10  # for each firm, below which a one-step correction removes next to nothing
 
 
@@ -23,16 +24,16 @@ def crowding(panel: Panel) -> float:
 
 def is_thin(panel: Panel) -> bool:
     """For a static binary model. One step leaves a quarter of a probit's bias, and all with few movers."""
-    if (bias := crowding(panel)) <= 0.5:
+    if (bias := crowding(panel)) <= NEGLIGIBLE:
         return False
-    return bool(bias * np.clip(FEW_MOVES * panel.dummies / _all_moves(panel), 0.25, 1) > 0.5)
+    return bool(bias * np.clip(FEW_MOVES * panel.dummies / _all_moves(panel), 0.25, 1) > NEGLIGIBLE)
 
 
 def biases_lag(panel: Panel) -> bool:
     """Where units stay at a firm, its effect gives a lag the same kind of bias as a unit's own does."""
-    if (bias := crowding(panel)) <= 1.4:
+    if (bias := crowding(panel)) <= MOST_WITH_LAG:
         return False
-    return bias * (1 - _all_moves(panel) / _comparisons(panel)) > 1.4
+    return bias * (1 - _all_moves(panel) / _comparisons(panel)) > MOST_WITH_LAG
 
 
 def moves(block: Block) -> Array:

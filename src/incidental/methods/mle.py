@@ -26,13 +26,20 @@ from ..numerics.newton import head_start, newton
 from ..numerics.padding import merged, regrouped
 from ..numerics.profile import Profile
 from ..numerics.within import within, within_estimate
+from .crowded_counts import with_allowance
+from .crowding import NEGLIGIBLE, crowding
 
 
 def mle(panel: Panel, cluster: bool = True) -> Estimate:
     if panel.family.least_squares:
         return _least_squares(panel, cluster)
     estimate = maximum(panel)
-    return with_clusters(panel, estimate) if cluster else estimate
+    if not cluster:
+        return estimate
+    robust = with_clusters(panel, estimate)
+    if panel.family.consistent_mle and crowding(panel) > NEGLIGIBLE:
+        return with_allowance(panel, robust, list(_rows(panel, estimate)), estimate.cov)
+    return robust
 
 
 def maximum(panel: Panel) -> Estimate:
