@@ -68,6 +68,8 @@ def test_a_counts_interval_allows_for_its_bias_in_a_thin_network():
         data["y"] = rng.poisson(np.exp(data.eval("(x + alpha + psi) / 2 - 1")))
         fit = inc.fit(STATIC, data, "poisson", time="t")
         rows.append((fit.params["x"] - 0.5, fit.bse["x"]))
+    effect = fit.average_effects().loc["x"]  # which is the slope times the mean count
+    assert effect["se"] / effect["effect"] > 0.9 * fit.bse["x"] / fit.params["x"]
     error, se = np.transpose(rows)
     assert error.mean() > error.std()  # so an interval for the noise alone would not do
     assert np.mean(abs(error) < 1.96 * se) > 0.9
@@ -75,7 +77,7 @@ def test_a_counts_interval_allows_for_its_bias_in_a_thin_network():
 
 
 def test_a_binary_lag_among_too_many_firms_is_refused_and_the_remedy_works():
-    data = outcomes("logit", careers(4000, 600, periods=8, mobility=0.1), rho=0.7)
+    data = outcomes("logit", careers(4000, 900, periods=8, mobility=0.1), rho=0.7)
     with pytest.raises(inc.PanelError, match="number each such stay"):
         inc.fit(DYNAMIC, data, "logit", time="t")
     data["job"] = data[["id", "firm"]].diff().ne(0).any(axis=1).cumsum()
@@ -90,15 +92,27 @@ def industry_years(seed):
 
 
 @pytest.mark.parametrize(
-    ("design", "method"),
-    [
-        (industry_years, "quasi-likelihood"),
-        (lambda seed: careers(3000, 80, periods=6, mobility=0.1, seed=seed), "quasi-likelihood"),
-        (lambda seed: careers(600, 150, periods=6, mobility=0.2, seed=seed), "collapsed"),
-    ],
-    ids=["industry by year", "firms", "crowded firms"],
+    "design",
+    [industry_years, lambda seed: careers(3000, 80, periods=6, mobility=0.1, seed=seed)],
+    ids=["industry by year", "firms"],
 )
-def test_a_linear_lag_is_centred_whatever_the_second_effects(design, method):
+def test_a_linear_lag_is_centred_whatever_the_second_effects(design):
     fits = [inc.fit(DYNAMIC, outcomes("gaussian", design(seed), 0.5, seed), time="t") for seed in range(25)]
-    assert {fit.method for fit in fits} == {method}
     assert abs(mean_error(fits, "lag(y)", 0.5)) < 0.8
+
+
+@pytest.mark.parametrize(("family", "workers", "firms"), [("gaussian", 500, 300), ("logit", 700, 200)])
+def test_a_lags_interval_allows_for_the_bias_from_small_firms(family, workers, firms):
+    samples = (outcomes(family, careers(workers, firms, 12, 0.25, seed), 0.5, seed) for seed in range(20))
+    fits = [inc.fit(DYNAMIC, data, family, time="t") for data in samples]
+    low, high = np.transpose([fit.conf_int().loc["lag(y)"] for fit in fits])
+    assert np.mean((low < 0.5) & (high > 0.5)) >= 0.85
+    assert -1.3 < mean_error(fits, "lag(y)", 0.5) < -0.5
+
+
+def test_a_rotating_panels_many_days_need_no_allowance():
+    data = careers(3000, 1, periods=5).drop(columns="firm")
+    data["t"] += np.random.default_rng(0).integers(300, size=3000)[data["id"]]
+    fit = inc.fit("y ~ lag(y) + x | id + t", outcomes("logit", data, 0.5), "logit", time="t")
+    assert fit._estimate.allowance is None
+    assert (abs(fit.params - [0.5, 1]) < 3 * fit.bse).all()

@@ -145,7 +145,7 @@ def test_unwritten_period_dummies_give_what_written_ones_do(simulate, periods):
 
 @pytest.mark.parametrize("family", ["logit", "probit"])
 def test_the_bias_from_many_period_effects_is_removed(family):
-    """Two rows a unit and forty a period. Written as regressors, the same dummies are not corrected for."""
+    """Two rows a unit and forty a period. `differencing` takes no account of their number."""
     rng, unit = np.random.default_rng(0), np.arange(1200) // 2
     time = (unit + np.arange(1200) % 2 * (1 + unit // 30 % 5)) % 30
     slopes = []
@@ -153,7 +153,7 @@ def test_the_bias_from_many_period_effects_is_removed(family):
         x = rng.normal(size=1200)
         y = FAMILIES[family].draw(rng, 0.6 * x + 0.5 * rng.normal(size=600)[unit])
         data = pd.DataFrame({"id": unit, "t": time, "x": x, "y": y})
-        formulas = "y ~ x | id + t", "y ~ x + C(t) | id"
-        slopes.append([inc.fit(formula, data, family).params["x"] / 0.6 for formula in formulas])
-    corrected, plain = np.mean(slopes, 0)
-    assert abs(corrected - 1) < 0.06 < 0.1 < plain - 1
+        fits = ("y ~ x | id + t", None), ("y ~ x + C(t) | id", None), ("y ~ x | id + t", "differencing")
+        slopes.append([inc.fit(formula, data, family, method=m).params["x"] / 0.6 for formula, m in fits])
+    as_effects, as_regressors, plain = np.mean(slopes, 0)
+    assert max(abs(as_effects - 1), abs(as_regressors - 1)) < 0.06 < 0.1 < plain - 1

@@ -90,7 +90,7 @@ class Block:
         """Each unit's x'beta at a centre from `concentrate`, (B, n)."""
         return (beta[:, None] @ centre)[:, 0]
 
-    def dummy_covariance(self, covariance: Array) -> Array:
+    def index_covariance(self, covariance: Array) -> Array:
         """That of each unit's index, (B, T, T, n), from the (B, J, J) one of the last J coefficients."""
         x = self.x[:, self.width - covariance.shape[1] :]
         return np.einsum("bjtn,bjun->btun", x, (covariance @ flat(x)).reshape(x.shape))

@@ -59,6 +59,7 @@ class Estimate:
         df: Of the t distribution behind intervals: anything that broadcasts to (B, P).
         ends: By position, the parameters whose intervals are not a t distribution's.
         influence: What `cov` was made from, if it is a sandwich.
+        allowance: (B, P), a bias that may remain, which `cov` counts and `influence` does not.
         effects: (B, n) fitted effects for each block, at these coefficients.
         uncorrected: (B, P), the MLE that a correction started from.
         details: What only this method has, for the first panel.
@@ -73,6 +74,7 @@ class Estimate:
     df: Any = np.inf
     ends: Mapping[int, Ends] = field(default_factory=dict)
     influence: InfluenceFunction | None = None
+    allowance: Array | None = None
     effects: list[Array] | None = None
     uncorrected: Array | None = None
     notes: tuple[str, ...] = ()
@@ -96,6 +98,11 @@ class Estimate:
         """With other (B, P) values of the parameters."""
         auxiliary = {name: params[:, self.position(name)] for name in self.auxiliary}
         return replace(self, beta=params[:, : self.beta.shape[1]], auxiliary=auxiliary)
+
+    def allowing(self, bias: Array, note: str) -> "Estimate":
+        """With a possible (B, P) bias counted as a further error."""
+        cov = self.cov + bias[:, :, None] * bias[:, None]
+        return replace(self, cov=cov, allowance=bias, notes=(*self.notes, note))
 
     def failing(self, *cases: Array | tuple[Any, Any]) -> "Estimate":
         """With further reasons for failure, as in `failures`."""

@@ -60,7 +60,8 @@ class TwoWayBlock(Block):
         of_dummies = dot(shares - 1 / self.length, self._effects(beta[:, None])[:, 0])
         return super().index_at(means, beta[:, : self.named]) + of_dummies
 
-    def dummy_covariance(self, covariance: Array) -> Array:
+    def index_covariance(self, covariance: Array) -> Array:
+        """From that of the dummies alone."""
         pairs = np.pad(covariance[0], (1, 0))[self.dummy[:, :, None], self.dummy[:, None]]
         pairs -= pairs.mean(1, keepdims=True)
         return pairs - pairs.mean(2, keepdims=True)

@@ -189,6 +189,8 @@ class Averages:
             for way, shares in zip(ways, from_beta.shares, strict=True):
                 way.values[..., : shares.weight.size] += shares.values  # boundary units come last
             variance = diagonal(covariance(ways) + from_beta.borrowed)[0]
+            if estimate.allowance is not None:
+                variance = variance + (contrasts[0] @ estimate.allowance[0]) ** 2
         skewness = ways[0].over_clusters(np.square(ways[0].values) * ways[0].values)[0] / (
             variance**1.5 + TINY
         )

@@ -11,7 +11,6 @@ only about two thirds of the bias. So the estimate stays the MLE, and the whole 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -35,9 +34,8 @@ def with_allowance(
     bias = np.zeros((panel.batch, panel.width))
     influence = index_influence(lambda: rows, bread, np.eye(named, panel.width)[None])
     for (block, residual, mu), part in zip(rows, influence, strict=True):
-        own_share = np.einsum("btun,bun->btn", block.dummy_covariance(by_model), residual)
-        covariance, shares = block.dummy_covariance(robust), mu / (mu.sum(1, keepdims=True) + TINY)
+        own_share = np.einsum("btun,bun->btn", block.index_covariance(by_model), residual)
+        covariance, shares = block.index_covariance(robust), mu / (mu.sum(1, keepdims=True) + TINY)
         variance = np.einsum("bttn->btn", covariance) - 2 * np.einsum("btun,bun->btn", covariance, shares)
         bias[:, :named] -= block.over_units(dot(part.sensitivity, (mu * (own_share + variance / 2))[:, None]))
-    cov = estimate.cov + MARGIN**2 * bias[:, :, None] * bias[:, None]
-    return replace(estimate, cov=cov, notes=(*estimate.notes, CROWDED))
+    return estimate.allowing(MARGIN * bias, CROWDED)

@@ -1,18 +1,23 @@
-"""When a second set of effects, such as firms', is too large for the usual treatment (Chapter 10).
+"""When the second effects, or the regressors, are too many for the usual treatment (Chapters 10 and 17).
 
-Estimating J such effects biases a slope by about J over the number of comparisons within units. In standard
-errors that is J over the root of the comparisons: the panel's `crowding`. The limits are from simulations,
-and keep the bias that is left under half a standard error.
+Estimating J such coefficients biases a slope by about J over the number of comparisons within units. The
+standard error is about one over their root, so the ratio goes with J over that root: the panel's `crowding`.
+The constants here, and those that the methods apply to it, are from simulations.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from ..core.arrays import Array, total
 from ..core.block import Block
+from ..core.estimate import Estimate
 from ..core.panel import Panel
 
-NEGLIGIBLE, MOST_WITH_LAG = 0.5, 1.4
+NEGLIGIBLE = 0.5
+MANY_REGRESSORS = 10
 FEW_MOVES = 10  # for each firm, below which a one-step correction removes next to nothing
+STAYS = "Few units inform each of the second effects, which biases a lag. The errors allow for that."
 
 
 def crowding(panel: Panel) -> float:
@@ -22,6 +27,12 @@ def crowding(panel: Panel) -> float:
     return panel.dummies / np.sqrt(_comparisons(panel))
 
 
+def regressor_crowding(panel: Panel) -> float:
+    """The same for the named regressors. Zero for a few, whose bias shows only in a tiny panel."""
+    named = len(panel.names)
+    return named / np.sqrt(_comparisons(panel)) if named >= MANY_REGRESSORS else 0.0
+
+
 def is_thin(panel: Panel) -> bool:
     """For a static binary model. One step leaves a quarter of a probit's bias, and all with few movers."""
     if (bias := crowding(panel)) <= NEGLIGIBLE:
@@ -29,11 +40,19 @@ def is_thin(panel: Panel) -> bool:
     return bool(bias * np.clip(FEW_MOVES * panel.dummies / _all_moves(panel), 0.25, 1) > NEGLIGIBLE)
 
 
-def biases_lag(panel: Panel) -> bool:
+def lag_crowding(panel: Panel) -> float:
     """Where units stay at a firm, its effect gives a lag the same kind of bias as a unit's own does."""
-    if (bias := crowding(panel)) <= MOST_WITH_LAG:
-        return False
-    return bias * (1 - _all_moves(panel) / _comparisons(panel)) > MOST_WITH_LAG
+    if (bias := crowding(panel)) <= NEGLIGIBLE:
+        return 0.0
+    return bias * (1 - _all_moves(panel) / _comparisons(panel))
+
+
+def allow_for_stays(panel: Panel, estimate: Estimate, columns: Iterable[int], rate: float) -> Estimate:
+    """These coefficients may be out by `rate` standard errors for each unit of `lag_crowding`."""
+    if (bias := lag_crowding(panel)) <= NEGLIGIBLE:
+        return estimate
+    affected = np.isin(np.arange(estimate.se.shape[1]), list(columns))
+    return estimate.allowing(rate * bias * affected * estimate.se, STAYS)
 
 
 def moves(block: Block) -> Array:
@@ -47,4 +66,4 @@ def _all_moves(panel: Panel) -> float:
 
 
 def _comparisons(panel: Panel) -> float:
-    return float(np.mean(panel.n_rows - panel.n_units))
+    return max(float(np.mean(panel.n_rows - panel.n_units)), 1)

@@ -7,7 +7,7 @@ from ..core.panel import Panel
 from .analytical import ANALYTICAL
 from .collapsed import COLLAPSED
 from .conditional_logit import CONDITIONAL_LOGIT
-from .crowding import biases_lag
+from .crowding import NEGLIGIBLE, crowding, regressor_crowding
 from .dynamic_projection import DYNAMIC_PROJECTION
 from .hahn_kuersteiner import HAHN_KUERSTEINER
 from .lancaster import LANCASTER
@@ -42,6 +42,8 @@ def recommended(panel: Panel) -> Recommendation:
         )
     if family.least_squares:
         return Recommendation(RECAST, "it is unbiased for the slopes and the variance at any T")
+    if family.consistent_mle and crowding(panel) > NEGLIGIBLE:
+        return Recommendation(MLE, "its errors allow for the bias that so many second effects can cause")
     if family.consistent_mle:
         return Recommendation(MLE, f"the {family.name.capitalize()} MLE has no incidental parameter bias")
     if family.binary:
@@ -55,8 +57,6 @@ def _dynamic_linear(panel: Panel) -> Recommendation:
     if Runs.of(panel).size >= fewest_spells(panel):
         if not panel.linear_in_lags:
             return Recommendation(COLLAPSED, "it is consistent at any T with a lag inside another term")
-        if biases_lag(panel):
-            return Recommendation(COLLAPSED, "its differences are free of the second effects but at a move")
         return Recommendation(QUASI_LIKELIHOOD, "it is consistent at any T, with any start and any variances")
     if list(panel.lags.values()) == [1] and panel.n_units[0] >= fewest_spells(panel):
         return Recommendation(LANCASTER, "few rows are adjacent, and it alone can compare rows across gaps")
@@ -74,6 +74,8 @@ def _static_binary(panel: Panel) -> Recommendation:
         return Recommendation(
             PROJECTION, "with so few units in a period it matters that it allows for both sets of effects"
         )
+    if regressor_crowding(panel) > 0.9:
+        return Recommendation(PROJECTION, "it allows for the bias that so many regressors cause")
     if max(panel.lengths) > LONGEST_CONDITIONED or panel.dummies > MOST_DUMMIES:
         return Recommendation(
             PROJECTION, "in a panel this long it is as good as the conditional logit, and far quicker"

@@ -35,7 +35,7 @@ from ..numerics.covariance import index_influence
 from ..numerics.equations import bread
 from ..numerics.padding import Joined
 from .analytical import period_bias
-from .crowding import biases_lag, crowding
+from .crowding import NEGLIGIBLE, allow_for_stays, crowding, lag_crowding
 from .dynamic_moments import Moments, Rows, merged
 from .mle import maximum, refit_effects, with_clusters
 from .unit_moments import Solution, downward_root, no_smaller, with_sandwich
@@ -44,9 +44,10 @@ from .weak_moments import WEAK, are_weak, solve_again
 RIDGE_ROWS, LEAST_RIDGE, MOST_RIDGE = 3.0, 1e-5, 3e-3  # the ridge is the first over the rows, within limits
 PATIENCE = 5  # passes with the expected slope; where it is good, three or four are enough
 FEW_DF = 50  # degrees of freedom, under which a fit may be near separation
-MOST_CROWDING = 4.0  # past which some second effect's equation as a rule has no root
+BIAS_RATE = 0.5  # see `allow_for_stays`
+MOST_CROWDING, MOST_LAG_CROWDING = 6.0, 3.0  # past which the root is missing or far out
 CROWDED = (
-    "The {:,} second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
+    "The second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
     "units stay with one for several periods, number each such stay in a column, and make that the only "
     "effect."
 )
@@ -57,8 +58,8 @@ UNSOLVED = (
 
 
 def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None = None) -> Estimate:
-    if biases_lag(panel) or crowding(panel) > MOST_CROWDING:
-        raise PanelError(CROWDED.format(panel.dummies + 1))
+    if crowding(panel) > MOST_CROWDING or lag_crowding(panel) > MOST_LAG_CROWDING:
+        raise PanelError(CROWDED)
     everyone, first = panel.everyone, maximum(panel)  # which also finds separation
     joined = Joined(everyone)
     moments = Moments(joined.panel, _ridge(everyone, ridge))
@@ -72,7 +73,10 @@ def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None =
     rows = list(map(Rows, *(joined.apart(field) for field in zip(*rows, strict=True))))
     influence = partial(_influence, everyone, rows, to_error)
     estimate = no_smaller(with_sandwich(everyone, estimate, influence, cluster), least)
-    return _near_separation(panel, first, estimate) if cluster else estimate
+    if not cluster:
+        return estimate
+    estimate = _near_separation(panel, first, estimate)
+    return allow_for_stays(panel, estimate, range(len(panel.names)), BIAS_RATE)
 
 
 def _near_separation(panel: Panel, mle: Estimate, estimate: Estimate) -> Estimate:
@@ -95,6 +99,8 @@ def _solve(panel: Panel, moments: Moments, first: Estimate) -> tuple[Solution[Ro
     start, least = _start(panel, first), np.zeros(first.beta.shape)
     if moments.gives_slope:
         solution = downward_root(moments, first, start, UNSOLVED, patience=PATIENCE)
+    elif crowding(panel) > NEGLIGIBLE:  # where a firm's equation has no root, the search would take minutes
+        solution = downward_root(moments, first, start, CROWDED, len(panel.names), 2 * panel.width + 100)
     else:
         solution = downward_root(moments, first, start, UNSOLVED, measured=len(panel.names))
     if (weak := are_weak(panel, moments, first, solution)).any():

@@ -9,6 +9,7 @@ curved in the index, so their mean is then not zero, and adding a restores it. T
 A firm with few movers fits their residuals too well for those to show their own skewness, so the second asks
 the model. p_t is the row's chance of success given the unit's count. With J for minus the slope of r in the
 index, h_t = (JCJ)_tt / J_tt is the row's leverage. A probit is treated as a logit on another scale.
+Many named regressors do the same harm, and C then includes the errors in their slopes.
 
 Source: Firth (1993). Chapter 10.
 """
@@ -24,7 +25,7 @@ from ..core.families import Family
 from ..core.panel import Panel
 from ..numerics.linalg import inverse
 from ..progress import progress_bar
-from .crowding import moves
+from .crowding import NEGLIGIBLE, moves, regressor_crowding
 from .residual_equations import Equation, ResidualFunction, solve_residuals
 from .unit_moments import Solution, UnitMoments, gather, no_smaller, scatter
 
@@ -33,8 +34,8 @@ SETTLED, UNSETTLED = 0.003, 0.1  # the slopes' last steps, in standard errors
 LONGEST_STEP = 2.0  # of one row's index against another's, in units of the family's `index_scale`
 MOST_PASSES = 40
 THIN = (
-    "Few units inform each of the second effects, so the slopes were adjusted for their noise. The errors "
-    "allow for a quarter of that adjustment being wrong."
+    "The coefficients are many for the units that inform them, so the slopes were adjusted for that. The "
+    "errors allow for a quarter of the adjustment being wrong."
 )
 
 
@@ -57,8 +58,7 @@ def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
     to_error, named = inverse(slope), np.arange(panel.width) < len(panel.names)
     adjustment = -total(block.total(r) for block, r in zip(panel.everyone.blocks, rows, strict=True))
     doubt = UNCERTAIN * named * times(to_error, adjustment)
-    cov = no_smaller(estimate, diagonal(to_error)).cov + doubt[:, :, None] * doubt[:, None]
-    return replace(estimate, cov=cov, notes=(*estimate.notes, THIN))
+    return no_smaller(estimate, diagonal(to_error)).allowing(doubt, THIN)
 
 
 def _adjusted_root(
@@ -87,14 +87,15 @@ def _newton_step(
     """The slope of the equations in r, the step for those in r + a, and rough standard errors."""
     panel, slope = moments.panel, np.zeros((*beta.shape, beta.shape[1]))
     sums = moments(live, beta, slope)
-    of_periods, steeper = period_covariance(panel, slope), slope.copy()
+    for_all, steeper = regressor_crowding(panel) > NEGLIGIBLE, slope.copy()
+    covariance = inverse(slope) if for_all else period_covariance(panel, slope)
     for whole in panel.blocks:
         block = whole.panels(live)
-        movers = (moves(block) > 0) & (np.ptp(block.y, axis=1) > 0) & (block.weight > 0)
-        if movers.any():
-            rows = block.y, block.index(beta), block.dummy_covariance(of_periods)
-            own = _adjustment(panel.family, residuals, *(gather(a, movers) for a in rows))
-            adjustment, leverage = (scatter(a, movers) for a in own)
+        units = (for_all or moves(block) > 0) & (np.ptp(block.y, axis=1) > 0) & (block.weight > 0)
+        if units.any():
+            rows = block.y, block.index(beta), block.index_covariance(covariance)
+            own = _adjustment(panel.family, residuals, *(gather(a, units) for a in rows))
+            adjustment, leverage = (scatter(a, units) for a in own)
             sums += block.total(adjustment)
             steeper += block.concentrate(2 * leverage / panel.family.index_scale**2)[1]  # a's slope, at most
     to_step = inverse(steeper)

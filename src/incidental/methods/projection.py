@@ -33,7 +33,7 @@ from ..numerics.equations import bread
 from ..numerics.ridge import Regression, regression
 from ..numerics.working_prior import grid, grid_size, prior_weights
 from .analytical import corrected_score, period_bias
-from .crowding import is_thin
+from .crowding import NEGLIGIBLE, is_thin, regressor_crowding
 from .firth import period_covariance, solve_adjusted, third_moment
 from .gaps import Gaps
 from .mle import maximum
@@ -50,6 +50,8 @@ UNSOLVED = (
 
 def projection(panel: Panel, cluster: bool = True) -> Estimate:
     equation = Equation(partial(residuals, panel.family), UNSOLVED, gives_slope=True)
+    if regressor_crowding(panel) > NEGLIGIBLE:
+        return solve_adjusted(panel.dense(), equation, cluster)
     if is_thin(panel):
         return solve_adjusted(panel, equation, cluster)
     estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
@@ -57,7 +59,7 @@ def projection(panel: Panel, cluster: bool = True) -> Estimate:
         return estimate
     covariance = period_covariance(panel, slope)
     adjustments = [
-        block.total(third_moment(residual, block.dummy_covariance(covariance)))
+        block.total(third_moment(residual, block.index_covariance(covariance)))
         for block, residual in zip(panel.everyone.blocks, unit_residuals, strict=True)
         if block.length <= LONGEST
     ]
