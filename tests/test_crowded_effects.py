@@ -7,6 +7,7 @@ from networks import careers, disguised
 
 import incidental as inc
 from incidental.core.families import FAMILIES
+from incidental.methods.crowding import CROWDED
 from incidental.methods.firth import THIN
 from incidental.methods.projection import projection
 
@@ -107,12 +108,12 @@ def test_a_lags_interval_allows_for_the_bias_from_small_firms(family, workers, f
     fits = [inc.fit(DYNAMIC, data, family, time="t") for data in samples]
     low, high = np.transpose([fit.conf_int().loc["lag(y)"] for fit in fits])
     assert np.mean((low < 0.5) & (high > 0.5)) >= 0.85
-    assert -1.3 < mean_error(fits, "lag(y)", 0.5) < -0.5
+    assert -1.15 < mean_error(fits, "lag(y)", 0.5) < -0.5
 
 
-def test_a_rotating_panels_many_days_need_no_allowance():
-    data = careers(3000, 1, periods=5).drop(columns="firm")
-    data["t"] += np.random.default_rng(0).integers(300, size=3000)[data["id"]]
+def test_a_rotating_panel_with_a_year_of_days_is_fitted():
+    data = careers(3000, 1, periods=5).eval("x = x - psi")
+    data["t"] += np.random.default_rng(0).integers(365, size=3000)[data["id"]]
     fit = inc.fit("y ~ lag(y) + x | id + t", outcomes("logit", data, 0.5), "logit", time="t")
-    assert fit._estimate.allowance is None
+    assert CROWDED in fit._estimate.notes
     assert (abs(fit.params - [0.5, 1]) < 3 * fit.bse).all()

@@ -19,9 +19,9 @@ from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..numerics.covariance import index_influence
+from .crowding import CROWDED
 
 MARGIN = 1.5
-CROWDED = "Few units inform each of the second effects, which can bias the slopes. The errors allow for that."
 
 
 def with_allowance(

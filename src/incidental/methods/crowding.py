@@ -14,10 +14,11 @@ from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 
-NEGLIGIBLE = 0.5
+NEGLIGIBLE = 0.5  # crowding
+HARMLESS = 0.2  # standard errors
 MANY_REGRESSORS = 10
 FEW_MOVES = 10  # for each firm, below which a one-step correction removes next to nothing
-STAYS = "Few units inform each of the second effects, which biases a lag. The errors allow for that."
+CROWDED = "Few units inform each of the second effects, which can bias the slopes. The errors allow for that."
 
 
 def crowding(panel: Panel) -> float:
@@ -47,12 +48,12 @@ def lag_crowding(panel: Panel) -> float:
     return bias * (1 - _all_moves(panel) / _comparisons(panel))
 
 
-def allow_for_stays(panel: Panel, estimate: Estimate, columns: Iterable[int], rate: float) -> Estimate:
-    """These coefficients may be out by `rate` standard errors for each unit of `lag_crowding`."""
-    if (bias := lag_crowding(panel)) <= NEGLIGIBLE:
+def with_doubt(estimate: Estimate, columns: Iterable[int], size: float) -> Estimate:
+    """These coefficients may be out by `size` standard errors. A small bias costs no coverage."""
+    if size <= HARMLESS:
         return estimate
     affected = np.isin(np.arange(estimate.se.shape[1]), list(columns))
-    return estimate.allowing(rate * bias * affected * estimate.se, STAYS)
+    return estimate.allowing(size * affected * estimate.se, CROWDED)
 
 
 def moves(block: Block) -> Array:

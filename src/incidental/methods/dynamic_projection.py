@@ -35,7 +35,7 @@ from ..numerics.covariance import index_influence
 from ..numerics.equations import bread
 from ..numerics.padding import Joined
 from .analytical import period_bias
-from .crowding import NEGLIGIBLE, allow_for_stays, crowding, lag_crowding
+from .crowding import NEGLIGIBLE, crowding, lag_crowding, with_doubt
 from .dynamic_moments import Moments, Rows, merged
 from .mle import maximum, refit_effects, with_clusters
 from .unit_moments import Solution, downward_root, no_smaller, with_sandwich
@@ -44,8 +44,8 @@ from .weak_moments import WEAK, are_weak, solve_again
 RIDGE_ROWS, LEAST_RIDGE, MOST_RIDGE = 3.0, 1e-5, 3e-3  # the ridge is the first over the rows, within limits
 PATIENCE = 5  # passes with the expected slope; where it is good, three or four are enough
 FEW_DF = 50  # degrees of freedom, under which a fit may be near separation
-BIAS_RATE = 0.5  # see `allow_for_stays`
-MOST_CROWDING, MOST_LAG_CROWDING = 6.0, 3.0  # past which the root is missing or far out
+BIAS, LAG_BIAS = 0.25, 0.5  # standard errors, for each unit of `crowding` and of `lag_crowding`
+MOST_BIAS = 1.3  # past which the root is often missing or far out
 CROWDED = (
     "The second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
     "units stay with one for several periods, number each such stay in a column, and make that the only "
@@ -58,7 +58,7 @@ UNSOLVED = (
 
 
 def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None = None) -> Estimate:
-    if crowding(panel) > MOST_CROWDING or lag_crowding(panel) > MOST_LAG_CROWDING:
+    if (bias := max(BIAS * crowding(panel), LAG_BIAS * lag_crowding(panel))) > MOST_BIAS:
         raise PanelError(CROWDED)
     everyone, first = panel.everyone, maximum(panel)  # which also finds separation
     joined = Joined(everyone)
@@ -75,8 +75,7 @@ def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None =
     estimate = no_smaller(with_sandwich(everyone, estimate, influence, cluster), least)
     if not cluster:
         return estimate
-    estimate = _near_separation(panel, first, estimate)
-    return allow_for_stays(panel, estimate, range(len(panel.names)), BIAS_RATE)
+    return with_doubt(_near_separation(panel, first, estimate), range(len(panel.names)), bias)
 
 
 def _near_separation(panel: Panel, mle: Estimate, estimate: Estimate) -> Estimate:

@@ -35,13 +35,13 @@ from ..numerics.covariance import clustered
 from ..numerics.within import within
 from .across_gaps import AcrossGaps
 from .broken_rows import BrokenRows
-from .crowding import allow_for_stays
+from .crowding import lag_crowding, with_doubt
 from .quasi_objective import Likelihood
 from .quasi_profile import Profile
 from .spells import Spells, spells
 
 TOLERANCE = 1e-14  # on the log-likelihood per row
-BIAS_RATE = 0.4  # see `allow_for_stays`
+LAG_BIAS = 0.4  # standard errors, for each unit of `lag_crowding`
 NO_PEAK = "The quasi-likelihood has no peak in this sample. Look for periods in which the model fits exactly."
 NO_CHANGES = "A regressor changes only in periods that no unit has with a neighbour. Use 'lancaster'."
 
@@ -75,7 +75,7 @@ def quasi_likelihood(panel: Panel, cluster: bool = True) -> Estimate:
     )
     if cluster:
         estimate = clustered(panel, estimate, solution.influence, panel.reported.values())
-        estimate = allow_for_stays(panel, estimate, panel.lags, BIAS_RATE)
+        estimate = with_doubt(estimate, panel.lags, LAG_BIAS * lag_crowding(panel))
     inflation = np.maximum(diagonal(estimate.cov) / diagonal(cov), 1)
     lags = sorted(panel.lags, key=lambda k: panel.lags[k] or np.inf)
     profile = Profile(likelihood, peak, other_peak, solution.report, estimate, inflation, lags)
