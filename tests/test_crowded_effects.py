@@ -1,5 +1,7 @@
 """The defaults where the second effects are not those of a few periods."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,17 @@ def test_a_probits_slope_all_but_ignores_the_labels():
     data = outcomes("probit", careers(500, 150, mobility=0.5))
     fit, other = (inc.fit(STATIC, own, "probit", time="t") for own in (data, disguised(data)))
     assert abs(other.params["x"] - fit.params["x"]) < 0.02 * fit.bse["x"]
+
+
+def test_long_units_with_many_regressors_need_no_cell_for_each_pair_of_rows():
+    data = outcomes("probit", careers(3, 60, periods=3000, mobility=1))
+    tracemalloc.start()
+    fit = inc.fit("y ~ x + C(firm) | id", data, "probit")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert THIN in fit._estimate.notes
+    assert peak < 3000**2 * 8
+    assert abs(fit.params["x"] - 1) < 3 * fit.bse["x"]
 
 
 def test_many_movers_need_only_one_step():

@@ -95,6 +95,12 @@ class Block:
         x = self.x[:, self.width - covariance.shape[1] :]
         return np.einsum("bjtn,bjun->btun", x, (covariance @ flat(x)).reshape(x.shape))
 
+    def index_variance(self, covariance: Array, weights: Array) -> Array:
+        """The same for each row's index less its unit's weighted mean, (B, T, n)."""
+        x = self.x[:, self.width - covariance.shape[1] :]
+        x = x - dot(x, (weights / (weights.sum(1, keepdims=True) + TINY))[:, None])[:, :, None]
+        return np.einsum("bjtn,bjtn->btn", x, (covariance @ flat(x)).reshape(x.shape))
+
     def weighted(self, values: Array) -> Array:
         """(B, T, n) values, each times its row's weight."""
         return values if self.row_weight is None else values * self.row_weight

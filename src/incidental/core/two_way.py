@@ -66,6 +66,11 @@ class TwoWayBlock(Block):
         pairs -= pairs.mean(1, keepdims=True)
         return pairs - pairs.mean(2, keepdims=True)
 
+    def index_variance(self, covariance: Array, weights: Array) -> Array:
+        pairs, shares = self.index_covariance(covariance), weights / (weights.sum(1, keepdims=True) + TINY)
+        with_mean = np.einsum("btun,bun->btn", pairs, shares)
+        return np.einsum("bttn->btn", pairs) - 2 * with_mean + dot(shares, with_mean)[:, None]
+
     def _effects(self, coefficients: Array) -> Array:
         """The coefficient of each row's dummy: (1, J, K) to (1, J, T, n)."""
         with_none = np.concatenate(

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.arrays import TINY, Array, dot, total
+from ..core.arrays import Array, dot, total
 from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
@@ -35,7 +35,6 @@ def with_allowance(
     influence = index_influence(lambda: rows, bread, np.eye(named, panel.width)[None])
     for (block, residual, mu), part in zip(rows, influence, strict=True):
         own_share = np.einsum("btun,bun->btn", block.index_covariance(by_model), residual)
-        covariance, shares = block.index_covariance(robust), mu / (mu.sum(1, keepdims=True) + TINY)
-        variance = np.einsum("bttn->btn", covariance) - 2 * np.einsum("btun,bun->btn", covariance, shares)
+        variance = block.index_variance(robust, mu)
         bias[:, :named] -= block.over_units(dot(part.sensitivity, (mu * (own_share + variance / 2))[:, None]))
     return estimate.allowing(MARGIN * bias, CROWDED)

@@ -35,7 +35,7 @@ def regressor_crowding(panel: Panel) -> float:
 
 
 def is_thin(panel: Panel) -> bool:
-    """For a static binary model. One step leaves a quarter of a probit's bias, and all with few movers."""
+    """For a static model. The usual treatment leaves up to a quarter of the bias, and all with few movers."""
     if (bias := crowding(panel)) <= NEGLIGIBLE:
         return False
     return bool(bias * np.clip(FEW_MOVES * panel.dummies / _all_moves(panel), 0.25, 1) > NEGLIGIBLE)

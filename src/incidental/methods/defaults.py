@@ -7,7 +7,7 @@ from ..core.panel import Panel
 from .analytical import ANALYTICAL
 from .collapsed import COLLAPSED
 from .conditional_logit import CONDITIONAL_LOGIT
-from .crowding import NEGLIGIBLE, crowding, regressor_crowding
+from .crowding import is_thin, regressor_crowding
 from .dynamic_projection import DYNAMIC_PROJECTION
 from .hahn_kuersteiner import HAHN_KUERSTEINER
 from .lancaster import LANCASTER
@@ -42,7 +42,7 @@ def recommended(panel: Panel) -> Recommendation:
         )
     if family.least_squares:
         return Recommendation(RECAST, "it is unbiased for the slopes and the variance at any T")
-    if family.consistent_mle and crowding(panel) > NEGLIGIBLE:
+    if family.consistent_mle and is_thin(panel):
         return Recommendation(MLE, "its errors allow for the bias that so many second effects can cause")
     if family.consistent_mle:
         return Recommendation(MLE, f"the {family.name.capitalize()} MLE has no incidental parameter bias")

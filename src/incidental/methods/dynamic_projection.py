@@ -46,7 +46,7 @@ PATIENCE = 5  # passes with the expected slope; where it is good, three or four 
 FEW_DF = 50  # degrees of freedom, under which a fit may be near separation
 BIAS, LAG_BIAS = 0.25, 0.5  # standard errors, for each unit of `crowding` and of `lag_crowding`
 MOST_BIAS = 1.3  # past which the root is often missing or far out
-CROWDED = (
+TOO_CROWDED = (
     "The second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
     "units stay with one for several periods, number each such stay in a column, and make that the only "
     "effect."
@@ -59,7 +59,7 @@ UNSOLVED = (
 
 def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None = None) -> Estimate:
     if (bias := max(BIAS * crowding(panel), LAG_BIAS * lag_crowding(panel))) > MOST_BIAS:
-        raise PanelError(CROWDED)
+        raise PanelError(TOO_CROWDED)
     everyone, first = panel.everyone, maximum(panel)  # which also finds separation
     joined = Joined(everyone)
     moments = Moments(joined.panel, _ridge(everyone, ridge))
@@ -99,7 +99,7 @@ def _solve(panel: Panel, moments: Moments, first: Estimate) -> tuple[Solution[Ro
     if moments.gives_slope:
         solution = downward_root(moments, first, start, UNSOLVED, patience=PATIENCE)
     elif crowding(panel) > NEGLIGIBLE:  # where a firm's equation has no root, the search would take minutes
-        solution = downward_root(moments, first, start, CROWDED, len(panel.names), 2 * panel.width + 100)
+        solution = downward_root(moments, first, start, TOO_CROWDED, len(panel.names), 2 * panel.width + 100)
     else:
         solution = downward_root(moments, first, start, UNSOLVED, measured=len(panel.names))
     if (weak := are_weak(panel, moments, first, solution)).any():

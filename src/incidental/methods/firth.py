@@ -20,6 +20,7 @@ from functools import partial
 import numpy as np
 
 from ..core.arrays import TINY, Array, diagonal, times, total
+from ..core.block import Block
 from ..core.estimate import Estimate, Residuals, failures
 from ..core.families import Family
 from ..core.panel import Panel
@@ -93,9 +94,7 @@ def _newton_step(
         block = whole.panels(live)
         units = (for_all or moves(block) > 0) & (np.ptp(block.y, axis=1) > 0) & (block.weight > 0)
         if units.any():
-            rows = block.y, block.index(beta), block.index_covariance(covariance)
-            own = _adjustment(panel.family, residuals, *(gather(a, units) for a in rows))
-            adjustment, leverage = (scatter(a, units) for a in own)
+            adjustment, leverage = _adjustment(panel.family, residuals, block, units, beta, covariance)
             sums += block.total(adjustment)
             steeper += block.concentrate(2 * leverage / panel.family.index_scale**2)[1]  # a's slope, at most
     to_step = inverse(steeper)
@@ -103,29 +102,33 @@ def _newton_step(
 
 
 def _adjustment(
-    family: Family, residuals: ResidualFunction, y: Array, index: Array, covariance: Array
+    family: Family, residuals: ResidualFunction, block: Block, units: Array, beta: Array, covariance: Array
 ) -> tuple[Array, Array]:
-    """a and h, both (T, n)."""
-    residual, slope = residuals(y, index, True)
+    """a and h, both (B, T, n), for the units in a mask. `covariance` is the coefficients'."""
+    y = gather(block.y, units)
+    residual, slope = residuals(y, gather(block.index(beta), units), True)
     assert slope is not None
-    information = np.einsum("ttn->tn", slope) + TINY
-    leverage = np.einsum("ntu,ntu->tn", slope.T @ covariance.T, slope.T) / information
+    if slope.ndim == 2:  # a long unit's curvature
+        information = slope + TINY
+        leverage = slope * gather(block.index_variance(covariance, scatter(slope, units)), units)
+    else:
+        information, c = np.einsum("ttn->tn", slope) + TINY, gather(block.index_covariance(covariance), units)
+        leverage = np.einsum("ntu,ntu->tn", slope.T @ c.T, slope.T) / information
     adjustment = leverage * (family.score_scale * (0.5 - y) + residual)
     if not family.canonical:  # a probit's p bends less in a longer unit; fitted to simulations
         adjustment *= 0.85 + 0.4 / len(y)
-    return adjustment - information * adjustment.sum(0) / information.sum(0), leverage
+    adjustment -= information * adjustment.sum(0) / information.sum(0)
+    return scatter(adjustment, units), scatter(leverage, units)
 
 
 def _with_definite_slope(residuals: ResidualFunction, y: Array, index: Array, with_slope: bool) -> Residuals:
-    """With a (T, T, n) slope that ties every two rows together.
+    """With a slope that ties every two rows together.
 
     A unit's own estimate can give a tie the wrong sign, and that may be a firm's only one.
     """
     values, slope = residuals(y, index, with_slope)
-    if slope is None:
-        return Residuals(values)
-    if slope.ndim == 2:  # a long unit's curvature
-        slope = -slope * slope[:, None] / (slope.sum(0) + TINY)
+    if slope is None or slope.ndim == 2:
+        return Residuals(values, slope)
     identity = np.eye(len(y))[:, :, None]
     ties = (identity - 1) * (slope + slope.swapaxes(0, 1)) / 2
     ties = abs(ties) * abs(ties.sum((0, 1))) / (abs(ties).sum((0, 1)) + TINY)

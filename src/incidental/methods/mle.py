@@ -27,7 +27,7 @@ from ..numerics.padding import merged, regrouped
 from ..numerics.profile import Profile
 from ..numerics.within import within, within_estimate
 from .crowded_counts import with_allowance
-from .crowding import NEGLIGIBLE, crowding
+from .crowding import is_thin
 
 
 def mle(panel: Panel, cluster: bool = True) -> Estimate:
@@ -37,7 +37,7 @@ def mle(panel: Panel, cluster: bool = True) -> Estimate:
     if not cluster:
         return estimate
     robust = with_clusters(panel, estimate)
-    if panel.family.consistent_mle and crowding(panel) > NEGLIGIBLE:
+    if panel.family.consistent_mle and is_thin(panel):
         return with_allowance(panel, robust, list(_rows(panel, estimate)), estimate.cov)
     return robust
 
