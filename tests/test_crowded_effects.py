@@ -130,3 +130,10 @@ def test_a_rotating_panel_with_a_year_of_days_is_fitted():
     fit = inc.fit("y ~ lag(y) + x | id + t", outcomes("logit", data, 0.5), "logit", time="t")
     assert CROWDED in fit._estimate.notes
     assert (abs(fit.params - [0.5, 1]) < 3 * fit.bse).all()
+
+
+def test_a_lagged_probits_interval_allows_for_many_regressors():
+    samples = (outcomes("probit", careers(600, 45, 5, 1, seed), 0.5, seed) for seed in range(15))
+    fits = [inc.fit("y ~ lag(y) + x + C(firm) | id", data, "probit", time="t") for data in samples]
+    bias, allowed = np.mean([(fit.params["x"] - 1, fit._estimate.allowance[0, 1]) for fit in fits], 0)
+    assert 0.4 * allowed < bias < 1.3 * allowed

@@ -18,7 +18,7 @@ NEGLIGIBLE = 0.5  # crowding
 HARMLESS = 0.2  # standard errors
 MANY_REGRESSORS = 10
 FEW_MOVES = 10  # for each firm, below which a one-step correction removes next to nothing
-CROWDED = "Few units inform each of the second effects, which can bias the slopes. The errors allow for that."
+CROWDED = "The coefficients are many for the units that inform them. The errors allow for the bias from that."
 
 
 def crowding(panel: Panel) -> float:

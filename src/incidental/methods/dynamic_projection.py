@@ -35,7 +35,7 @@ from ..numerics.covariance import index_influence
 from ..numerics.equations import bread
 from ..numerics.padding import Joined
 from .analytical import period_bias
-from .crowding import NEGLIGIBLE, crowding, lag_crowding, with_doubt
+from .crowding import NEGLIGIBLE, crowding, lag_crowding, regressor_crowding, with_doubt
 from .dynamic_moments import Moments, Rows, merged
 from .mle import maximum, refit_effects, with_clusters
 from .unit_moments import Solution, downward_root, no_smaller, with_sandwich
@@ -44,7 +44,7 @@ from .weak_moments import WEAK, are_weak, solve_again
 RIDGE_ROWS, LEAST_RIDGE, MOST_RIDGE = 3.0, 1e-5, 3e-3  # the ridge is the first over the rows, within limits
 PATIENCE = 5  # passes with the expected slope; where it is good, three or four are enough
 FEW_DF = 50  # degrees of freedom, under which a fit may be near separation
-BIAS, LAG_BIAS = 0.25, 0.5  # standard errors, for each unit of `crowding` and of `lag_crowding`
+BIAS, LAG_BIAS, REGRESSOR_BIAS = 0.25, 0.5, 0.7  # standard errors, for each unit of that kind of crowding
 MOST_BIAS = 1.3  # past which the root is often missing or far out
 TOO_CROWDED = (
     "The second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
@@ -75,6 +75,7 @@ def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None =
     estimate = no_smaller(with_sandwich(everyone, estimate, influence, cluster), least)
     if not cluster:
         return estimate
+    bias += REGRESSOR_BIAS * regressor_crowding(panel)
     return with_doubt(_near_separation(panel, first, estimate), range(len(panel.names)), bias)
 
 
