@@ -21,17 +21,21 @@ FEW_MOVES = 10  # for each firm, below which a one-step correction removes next 
 CROWDED = "The coefficients are many for the units that inform them. The errors allow for the bias from that."
 
 
+def crowding_of(panel: Panel, coefficients: int) -> float:
+    return coefficients / np.sqrt(_comparisons(panel))
+
+
 def crowding(panel: Panel) -> float:
     """Zero unless the effects have dummies and form a network. Those of periods are corrected well enough."""
     if not (panel.dummies and panel.is_network):
         return 0.0
-    return panel.dummies / np.sqrt(_comparisons(panel))
+    return crowding_of(panel, panel.dummies)
 
 
 def regressor_crowding(panel: Panel) -> float:
     """The same for the named regressors. Zero for a few, whose bias shows only in a tiny panel."""
     named = len(panel.names)
-    return named / np.sqrt(_comparisons(panel)) if named >= MANY_REGRESSORS else 0.0
+    return crowding_of(panel, named) if named >= MANY_REGRESSORS else 0.0
 
 
 def is_thin(panel: Panel) -> bool:

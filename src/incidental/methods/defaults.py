@@ -7,7 +7,7 @@ from ..core.panel import Panel
 from .analytical import ANALYTICAL
 from .collapsed import COLLAPSED
 from .conditional_logit import CONDITIONAL_LOGIT
-from .crowding import is_thin, regressor_crowding
+from .crowding import crowding_of, is_thin, regressor_crowding
 from .dynamic_projection import DYNAMIC_PROJECTION
 from .hahn_kuersteiner import HAHN_KUERSTEINER
 from .lancaster import LANCASTER
@@ -68,9 +68,7 @@ def _dynamic_linear(panel: Panel) -> Recommendation:
 def _static_binary(panel: Panel) -> Recommendation:
     if not CONDITIONAL_LOGIT.serves(panel):
         return Recommendation(PROJECTION, "it leaves far less bias than any 1/T correction, at every T")
-    # Estimating the period effects biases a slope by about this many standard errors, for each unit of index.
-    period_bias = panel.dummies / max(panel.n_rows[0] - panel.n_units[0], 1) ** 0.5
-    if period_bias > 0.25:
+    if crowding_of(panel, panel.dummies) > 0.25:
         return Recommendation(
             PROJECTION, "with so few units in a period it matters that it allows for both sets of effects"
         )

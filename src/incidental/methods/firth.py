@@ -14,6 +14,7 @@ Many named regressors do the same harm, and C then includes the errors in their 
 Source: Firth (1993). Chapter 10.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -39,6 +40,8 @@ THIN = (
     "errors allow for a quarter of the adjustment being wrong."
 )
 
+NewtonStep = Callable[[UnitMoments[Array], Array, Array], tuple[Array, Array, Array]]
+
 
 def period_covariance(panel: Panel, slope: Array) -> Array:
     """Of the second effects' estimates, from the equations' (B, K, K) slope."""
@@ -53,8 +56,10 @@ def third_moment(residual: Array, covariance: Array) -> Array:
 
 def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
     """The root of the equations in r + a. Its residuals are too small to give its errors alone."""
-    residuals = partial(_with_definite_slope, equation.residuals)
-    equation, root = replace(equation, residuals=residuals), partial(_adjusted_root, residuals)
+    for_all = regressor_crowding(panel) > NEGLIGIBLE  # the coefficients, and not only the second effects
+    panel = panel.dense() if for_all else panel
+    equation = replace(equation, residuals=partial(_with_definite_slope, equation.residuals))
+    root = partial(_adjusted_root, partial(_newton_step, equation.residuals, for_all))
     estimate, rows, slope = solve_residuals(panel, equation, cluster, root)
     to_error, named = inverse(slope), np.arange(panel.width) < len(panel.names)
     adjustment = -total(block.total(r) for block, r in zip(panel.everyone.blocks, rows, strict=True))
@@ -63,7 +68,7 @@ def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
 
 
 def _adjusted_root(
-    residuals: ResidualFunction, moments: UnitMoments[Array], mle: Estimate, start: Array, unsolved: str
+    newton_step: NewtonStep, moments: UnitMoments[Array], mle: Estimate, start: Array, unsolved: str
 ) -> Solution[Array]:
     """As `downward_root`. It stops with the slopes, since the weakest firms' effects settle only slowly."""
     panel, named = moments.panel, len(moments.panel.names)
@@ -73,7 +78,7 @@ def _adjusted_root(
         for _ in range(MOST_PASSES):
             if not (live := np.flatnonzero(last_two.max(0) > SETTLED)).size:
                 break
-            slope[live], step, errors = _newton_step(residuals, moments, live, beta[live])
+            slope[live], step, errors = newton_step(moments, live, beta[live])
             reach = np.max([np.ptp(b.panels(live).index(step), axis=1).max(1) for b in panel.blocks], 0)
             beta[live] += step / np.maximum(reach / (LONGEST_STEP * panel.family.index_scale), 1)[:, None]
             last_two[:, live] = last_two[1, live], abs(step / errors)[:, :named].max(1)
@@ -83,12 +88,12 @@ def _adjusted_root(
 
 
 def _newton_step(
-    residuals: ResidualFunction, moments: UnitMoments[Array], live: Array, beta: Array
+    residuals: ResidualFunction, for_all: bool, moments: UnitMoments[Array], live: Array, beta: Array
 ) -> tuple[Array, Array, Array]:
     """The slope of the equations in r, the step for those in r + a, and rough standard errors."""
     panel, slope = moments.panel, np.zeros((*beta.shape, beta.shape[1]))
     sums = moments(live, beta, slope)
-    for_all, steeper = regressor_crowding(panel) > NEGLIGIBLE, slope.copy()
+    steeper = slope.copy()
     covariance = inverse(slope) if for_all else period_covariance(panel, slope)
     for whole in panel.blocks:
         block = whole.panels(live)

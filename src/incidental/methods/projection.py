@@ -50,9 +50,7 @@ UNSOLVED = (
 
 def projection(panel: Panel, cluster: bool = True) -> Estimate:
     equation = Equation(partial(residuals, panel.family), UNSOLVED, gives_slope=True)
-    if regressor_crowding(panel) > NEGLIGIBLE:
-        return solve_adjusted(panel.dense(), equation, cluster)
-    if is_thin(panel):
+    if is_thin(panel) or regressor_crowding(panel) > NEGLIGIBLE:
         return solve_adjusted(panel, equation, cluster)
     estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
     if not panel.dummies:
