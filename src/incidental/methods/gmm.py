@@ -26,11 +26,14 @@ from ..numerics.clusters import cluster_totals, covariance
 from ..numerics.covariance import clustered
 from ..numerics.equations import bread, solve
 from ..numerics.linalg import generalised_inverse, inverse
+from .crowding import crowding, lag_crowding, with_doubt
 from .gmm_tests import sargan_test, serial_correlation_test
 from .instruments import Instruments, Plan, instruments
 from .serial_correlation import verdict
 from .stacked import Equations
 from .weak_instruments import UNBOUNDED, WeakInterval
+
+MOVES_BIAS = 0.2  # standard errors, for each unit of crowding
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def gmm(
         if steps == 2:
             estimate = replace(estimate, errors=estimate.errors + ", with Windmeijer's correction")
         if allow_weak:
+            of_moves = crowding(panel) - lag_crowding(panel)  # only a move leaves a firm in a difference
+            estimate = with_doubt(estimate, range(len(panel.names)), MOVES_BIAS * of_moves)
             estimate = _allowing_weak(estimate, problem, last, error_map, rank, len(panel.names))
 
     count, equations = int(rank[0]), int(problem.equations[0])
