@@ -14,6 +14,7 @@ from incidental.methods.firth import THIN
 from incidental.methods.projection import projection
 
 STATIC, DYNAMIC = "y ~ x | id + firm", "y ~ lag(y) + x | id + firm"
+COUNTS = "y ~ log(1 + lag(y)) + x | id + firm"
 
 
 def outcomes(family, data, rho=0.0, seed=0):
@@ -146,3 +147,40 @@ def test_collapsed_gmms_interval_allows_for_many_firms_and_moves():
     assert 0.4 * allowed < bias < 1.5 * allowed
     low, high = np.transpose([fit.conf_int().loc["lag(y)"] for fit in fits])
     assert np.mean((low < 0.5) & (high > 0.5)) >= 0.85
+
+
+def lagged_counts(data, level, seed):
+    """With both coefficients a half."""
+    rng = np.random.default_rng([seed, 2])
+    index = data.eval("x / 2 + (alpha + psi) / 7").to_numpy().reshape(data["id"].nunique(), -1) + level
+    y = np.zeros(index.shape)
+    for t in range(y.shape[1]):
+        y[:, t] = rng.poisson(np.exp(index[:, t] + np.log1p(y[:, t - 1]) / 2))
+    return data.assign(y=y.ravel())
+
+
+def test_a_lagged_count_is_fitted_where_some_firms_moments_have_no_root():
+    """Without the pull towards the MLE's effects, over half of these are refused."""
+    samples = [lagged_counts(careers(1000, 100, 5, 0.2, seed), -1.5, seed) for seed in range(12)]
+    fits = [inc.fit(COUNTS, data, "poisson", time="t") for data in samples]
+    assert abs(mean_error(fits, "x", 0.5)) < 0.9
+
+
+def test_the_pull_on_firms_effects_does_not_pass_on_the_bias_of_the_lag():
+    """Industry-by-year effects take up that bias. A pull to the MLE's own leaves the lag too low."""
+    samples = [careers(400, 1, 5, seed=seed).eval("firm = id % 40 * 5 + t") for seed in range(20)]
+    fits = [inc.fit(COUNTS, lagged_counts(d, -1, k), "poisson", time="t") for k, d in enumerate(samples)]
+    assert abs(mean_error(fits, "log(1 + lag(y))", 0.5)) < 0.6
+
+
+def test_a_lagged_counts_interval_allows_for_many_firms():
+    samples = (lagged_counts(careers(400, 150, 5, 1, seed), 0, seed) for seed in range(25))
+    fits = [inc.fit(COUNTS, data, "poisson", time="t") for data in samples]
+    bias, allowed = np.mean([(fit.params["x"] - 0.5, fit._estimate.allowance[0, 1]) for fit in fits], 0)
+    assert 0.2 * allowed < bias < 1.3 * allowed
+
+
+def test_a_lagged_count_does_not_depend_on_the_firms_labels():
+    data = lagged_counts(careers(400, 40, 5, 0.5), -1, 0)
+    fit, relabelled = (inc.fit(COUNTS, d, "poisson", time="t").table() for d in (data, disguised(data)))
+    np.testing.assert_allclose(relabelled, fit, atol=1e-5)

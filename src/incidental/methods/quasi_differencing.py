@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import TINY, Array, cross, dot, total
+from ..core.arrays import TINY, Array, cross, diagonal, dot, times, total
 from ..core.block import Block
 from ..core.estimate import Estimate, Influence, failures
 from ..core.method import Method, counts
@@ -28,8 +28,11 @@ from ..errors import PanelError
 from ..numerics.covariance import clustered
 from ..numerics.equations import bread, solve
 from ..numerics.linalg import generalised_inverse, inverse
+from .crowding import crowding, with_doubt
 from .mle import maximum
 
+PULL = 2.0  # counts' worth of information about the average firm
+FIRMS_BIAS = 0.2  # standard errors, for each unit of crowding
 UNSOLVED = (
     "The quasi-differenced moments have no solution: the past says too little about how the regressors will "
     "change. Use fewer regressors or more periods."
@@ -41,22 +44,49 @@ def quasi_differencing(panel: Panel, cluster: bool = True) -> Estimate:
     if ENDOGENOUS in panel.feedback.values():
         raise PanelError("A count model can have predetermined regressors, but not endogenous ones.")
     first, dense = maximum(panel), panel.dense()
-    beta, solved = first.beta, first.failure == ""
+    beta, solved, pull = first.beta, first.failure == "", _pull(panel, first.cov)
+
+    def equations(parts: list[Instruments], live: Array, beta: Array) -> tuple[Array, Array]:
+        moments, slope = _equations(parts, live, beta)
+        held = slice(pull.shape[1])  # the exogenous columns' moments come first
+        moments[:, held] += times(pull[live], first.beta[live] - beta)
+        slope[:, held] += pull[live]
+        return moments, slope
+
     for _ in range(2):
         beta = np.where(solved[:, None], beta, 0)
         parts = [_instruments(dense, block, beta) for block in dense.blocks]
         weighting = generalised_inverse(total(part.covariance for part in parts))[0]
-        root = solve(dense, partial(_equations, parts), beta, weighting)
+        root = solve(dense, partial(equations, parts), beta, weighting)
         beta, solved = root.beta, solved & (root.failure == "")
 
-    slope = _equations(parts, np.arange(panel.batch), beta)[1]
+    slope = equations(parts, np.arange(panel.batch), beta)[1]
     cov = inverse(slope.mT @ weighting @ slope)
     failure = failures(first.failure, (~solved | np.isnan(cov).any((1, 2)), UNSOLVED))
     estimate = Estimate(beta, cov, failure, errors="Poisson variances")
     if not cluster:
         return estimate
     influence = partial(_influence, parts, beta, bread(slope, weighting))
-    return clustered(dense, estimate, influence, range(len(panel.names)))
+    named = range(len(panel.names))
+    return with_doubt(clustered(dense, estimate, influence, named), named, FIRMS_BIAS * crowding(panel))
+
+
+def _pull(panel: Panel, cov: Array) -> Array:
+    """The slope of a faint force in the firms' moments, from the MLE's covariance.
+
+    A firm's moment has no root if, say, all who join it count zero there. The force supplies one. It pulls
+    the effects towards their MLE at the current slopes, so as not to pass on the bias of the MLE's own.
+    """
+    pull, named, firms = np.zeros(cov.shape), slice(len(panel.names)), slice(len(panel.names), None)
+    if panel.is_network:
+        links = panel.gram[:, firms, firms]
+        pull[:, firms, firms] = PULL * links / (diagonal(links).mean(1)[:, None, None] + TINY)
+        pull[:, firms, named] = -pull[:, firms, firms] @ cov[:, firms, named] @ inverse(cov[:, named, named])
+    return pull[:, ~_responds(panel)]
+
+
+def _responds(panel: Panel) -> Array:
+    return np.isin(np.arange(panel.width), [*panel.lags, *panel.feedback])
 
 
 class Instruments(NamedTuple):
@@ -77,8 +107,7 @@ def _instruments(panel: Panel, block: Block, beta: Array) -> Instruments:
     So its instruments are its distance from each, the second fading as the unit's own past grows. It also
     follows the last outcome, and so the exogenous index that drove that.
     """
-    responds = np.isin(np.arange(panel.width), [*panel.lags, *panel.feedback])
-    rows_seen = np.arange(1, block.length + 1)[:, None]
+    responds, rows_seen = _responds(panel), np.arange(1, block.length + 1)[:, None]
     exogenous, responding = np.exp(_log_mu(block, beta * ~responds)), block.index(beta * responds)
     mu, later = exogenous * np.exp(responding), _sum_of_later(exogenous)
     share = mu / (mu + later * np.exp(responding.cumsum(1) / rows_seen))
