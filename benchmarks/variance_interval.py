@@ -7,7 +7,7 @@ from incidental.methods.normal_means import RECAST
 from incidental.simulation.design import Units
 
 SAMPLES = 4000
-SIZES = (15, 4), (30, 2), (30, 4), (100, 2), (100, 4), (1000, 4)  # units and rows
+SIZES = (10, 6), (20, 2), (20, 10), (30, 2), (30, 4), (100, 2), (1000, 4)  # units and rows
 
 
 def scaled(rng, shape, scale):

@@ -145,6 +145,21 @@ def test_the_variances_interval_covers_errors_that_have_no_fourth_moment(units, 
     assert np.mean((estimate.end(0.025) < 3) & (estimate.end(0.975) > 3)) > 0.92
 
 
+@pytest.mark.parametrize(("units", "periods"), [(10, 6), (15, 4), (20, 10), (25, 20)])
+def test_the_variances_interval_allows_for_noisy_units_that_a_small_sample_misses(units, periods):
+    rng, design = np.random.default_rng(0), inc.Design(periods=periods)
+    samples = rng.normal(size=(2000, periods, units)) * np.where(rng.random((2000, 1, units)) < 0.1, 3, 1)
+    ((_, x, weight),) = design.draw(rng, 2000, units)
+    estimate = RECAST(design.panel([Units(samples, x, weight)]))
+    assert np.mean((estimate.end(0.025) < 1.8) & (estimate.end(0.975) > 1.8)) > 0.92
+
+
+def test_the_variances_interval_counts_the_units_in_a_few_large_clusters():
+    unit = np.arange(4000).repeat(3)
+    data = pd.DataFrame({"id": unit, "state": unit % 10, "y": np.random.default_rng(0).normal(size=12_000)})
+    assert np.ptp(inc.fit("y ~ 1 | id", data, cluster="state").sigma2_interval()) < 0.3
+
+
 @pytest.mark.parametrize("family", ["gaussian", "logit"])
 def test_clustering_costs_under_a_fifth_where_the_textbook_is_right(family):
     design = inc.Design(family, lambda rng, alpha: rng.normal(size=(len(alpha), 4)), 0.5)

@@ -4,8 +4,9 @@ The estimate is a mean of clusters' sums of squares. Write r for the ratio of it
 scatter, to the one that normal errors would give. The ends of the chi-squared interval are moved outwards by
 that ratio, and then further. For the squares are skewed: a sample that misses the large ones gives a low
 estimate and a low r together. In a small sample any excess of r over one may be all that shows of a long
-tail, so the upper end responds to it sharply. The constants were chosen by simulation, to cover with t(3)
-errors while leaving the median interval for normal errors under a fifth longer.
+tail, so the upper end responds to it sharply. And a handful of units may include none of the noisy ones, so
+with under 30 the upper end allows for those too. The constants were chosen by simulation, to cover with t(3)
+errors while leaving the median interval for normal errors under a fifth longer from 30 units on.
 """
 
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from .clusters import Tally, Totals, covariance
 POWER = 1.4  # of r, in the upper end
 SMALL_SAMPLE = 0.3  # r's own standard error under normality, below which the further stretches fade
 UPWARDS, DOWNWARDS = 2.0, 0.7  # those stretches, once r is half a standard error above one
+UNSEEN = 0.5  # the further relative error for units that the sample missed
+FEW_UNITS = 20, 30  # between which that fades out
 
 
 class SquaresMoments(NamedTuple):
@@ -30,6 +33,7 @@ class SquaresMoments(NamedTuple):
 
     variance: Array
     clusters: Array
+    units: Array  # with two rows or more
 
 
 class SquaresTally:
@@ -38,9 +42,10 @@ class SquaresTally:
     def __init__(self, panel: Panel) -> None:
         self.contrasts, self.by_id = panel.n_rows - panel.n_units, Tally(panel)
         # With units for clusters, sums of powers are enough: entry (j, k) is the sum of S^j (T - 1)^k.
-        self.powers = np.zeros((3, 3, panel.batch))
+        self.powers, self.units = np.zeros((3, 3, panel.batch)), np.zeros(panel.batch)
 
     def add(self, block: Block, errors: Array, unit_squares: Array) -> None:
+        self.units += block.weight.sum(1) * (block.length > 1)
         if block.cluster is not None:
             self.by_id.add(block, np.stack([errors**2, np.full(errors.shape, 1 - 1 / block.length)], 1))
         elif block.length > 1:
@@ -61,7 +66,7 @@ class SquaresTally:
             p, clusters = self.powers, self.powers[0, 0]
             second = abs(p[2, 0] - 2 * mean * p[1, 1] + mean**2 * p[0, 2])
         variance = second * clusters / np.where(clusters > 1, clusters - 1, np.nan)
-        return SquaresMoments(variance, clusters)
+        return SquaresMoments(variance, clusters, self.units)
 
 
 @dataclass(frozen=True)
@@ -72,11 +77,12 @@ class VarianceInterval:
     df: Array
     relative_error: Array  # the estimate's standard error over the estimate
     clusters: Array
+    units: Array
 
     @classmethod
     def of(cls, squares: Array, df: Array, moments: SquaresMoments) -> "VarianceInterval":
         relative_error = np.maximum(np.sqrt(moments.variance) / squares, normal.wald_error(1.0, df))
-        return cls(squares, df, relative_error, moments.clusters)
+        return cls(squares, df, relative_error, moments.clusters, moments.units)
 
     def end(self, probability: float) -> Array:
         estimate, exact = self.squares / self.df, normal.interval_end(self.squares, self.df, probability)
@@ -88,4 +94,5 @@ class VarianceInterval:
             stretch = ratio * np.maximum(1 + further * DOWNWARDS, student)
             return np.minimum(estimate * (exact / estimate) ** stretch, exact)
         stretch = ratio**POWER * np.maximum(1 + further * UPWARDS, student)
-        return np.maximum(estimate + (exact - estimate) * stretch, exact)
+        unseen = UNSEEN * special.ndtri(probability) * np.sqrt(np.interp(self.units, FEW_UNITS, (1, 0)))
+        return np.maximum(estimate + np.hypot((exact - estimate) * stretch, estimate * unseen), exact)
