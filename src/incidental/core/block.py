@@ -101,6 +101,11 @@ class Block:
         x = x - dot(x, (weights / (weights.sum(1, keepdims=True) + TINY))[:, None])[:, :, None]
         return np.einsum("bjtn,bjtn->btn", x, (covariance @ flat(x)).reshape(x.shape))
 
+    def variance_of_sums(self, covariance: Array, rows: Array) -> Array:
+        """That of each unit's sum of x'beta times `rows`, (B, J, n), for (B, J, T, n) rows that add to zero."""
+        sums = np.stack([dot(self.x, rows[:, j, None]) for j in range(rows.shape[1])], 1)
+        return (sums * (covariance[:, None] @ sums)).sum(2)
+
     def weighted(self, values: Array) -> Array:
         """(B, T, n) values, each times its row's weight."""
         return values if self.row_weight is None else values * self.row_weight

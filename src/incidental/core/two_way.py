@@ -71,6 +71,14 @@ class TwoWayBlock(Block):
         with_mean = np.einsum("btun,bun->btn", pairs, shares)
         return np.einsum("bttn->btn", pairs) - 2 * with_mean + dot(shares, with_mean)[:, None]
 
+    def variance_of_sums(self, covariance: Array, rows: Array) -> Array:
+        named, rows = self.named, rows[0]
+        pairs = np.pad(covariance[0, named:, named:], (1, 0))[self.dummy[0, :, None], self.dummy[0]]
+        of_dummies = np.einsum("jtn,jtn->jn", rows, np.einsum("tun,jun->jtn", pairs, rows))
+        with_named = np.einsum("ktn,jtn->jkn", self._effects(covariance[:, :named])[0], rows)
+        mixed = np.einsum("jkn,jkn->jn", with_named, np.einsum("ktn,jtn->jkn", self.x[0], rows))
+        return super().variance_of_sums(covariance[:, :named, :named], rows[None]) + 2 * mixed + of_dummies
+
     def _effects(self, coefficients: Array) -> Array:
         """The coefficient of each row's dummy: (1, J, K) to (1, J, T, n)."""
         with_none = np.concatenate(

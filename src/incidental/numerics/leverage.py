@@ -29,7 +29,7 @@ def affordable(panel: Panel, estimates: int, clusters: int) -> bool:
 
 def absorbed_variance(panel: Panel, influence: Iterable[Influence], way: int) -> Array:
     """a'Ha for each estimate and cluster, (B, J, G). The influence must be a regression's."""
-    information, by_block = np.zeros(()), []
+    information, by_unit = np.zeros(()), []
     products = on_unit_effects = np.zeros(())  # X'a, and the part of a'Ha that the unit effects make
     for part in influence:
         block = part.block
@@ -38,7 +38,7 @@ def absorbed_variance(panel: Panel, influence: Iterable[Influence], way: int) ->
         information = information + own
         loadings = part.sensitivity * variance[:, None]
         if block.cluster is None:
-            by_block.append(_unit_products(block, loadings))
+            by_unit.append((block, loadings))
             continue
         ids, count = block.cluster[:, way], panel.clusters.counts[way]
         if not products.ndim:
@@ -51,9 +51,10 @@ def absorbed_variance(panel: Panel, influence: Iterable[Influence], way: int) ->
             else:
                 own_products = _unit_products(block.panels(np.array([b])), loadings[[b]])[0]
                 np.add.at(products[b].T, ids[b, 0], (own_products * block.weight[b]).T)
-    if by_block:
-        products = np.concatenate(by_block, -1)
-    return (products * (inverse(information)[:, None] @ products)).sum(2) + on_unit_effects
+    covariance = inverse(information)
+    if by_unit:
+        return np.concatenate([block.variance_of_sums(covariance, rows) for block, rows in by_unit], -1)
+    return (products * (covariance[:, None] @ products)).sum(2) + on_unit_effects
 
 
 def _unit_products(block: Block, loadings: Array) -> Array:
