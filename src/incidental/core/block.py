@@ -102,7 +102,7 @@ class Block:
         return np.einsum("bjtn,bjtn->btn", x, (covariance @ flat(x)).reshape(x.shape))
 
     def variance_of_sums(self, covariance: Array, rows: Array) -> Array:
-        """That of each unit's sum of x'beta times `rows`, (B, J, n), for (B, J, T, n) rows that add to zero."""
+        """That of each unit's sum of x'beta times (B, J, T, n) rows that add to zero: (B, J, n)."""
         sums = np.stack([dot(self.x, rows[:, j, None]) for j in range(rows.shape[1])], 1)
         return (sums * (covariance[:, None] @ sums)).sum(2)
 
