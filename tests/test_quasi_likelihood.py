@@ -178,7 +178,7 @@ def test_rows_with_no_neighbours_are_compared_across_their_gaps():
 def test_the_moments_across_gaps_match_dense_matrices_and_their_own_derivatives():
     data = draw(40, 9, (0.5, 0.2), 0.5, seen=at_random)
     panel = fit(data, "y ~ lag(y) + lag(y, 2) + x | id")._panel
-    arranged, one = spells(panel, np.ones(1)), np.arange(1)
+    arranged, one = spells(panel, np.ones(1), np.ones((1, 3))), np.arange(1)
     gaps = AcrossGaps(panel, arranged, BrokenRows.of(panel, arranged.times))
     at = np.r_[0.5, 0.2, 0.5, np.linspace(-1, 1, 9)]
     scale, psi = arranged.scale[0, 1:], signal.lfilter([1], [1, -0.5, -0.2], np.eye(12)[0])

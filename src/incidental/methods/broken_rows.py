@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.panel import Panel
-from .spells import by_row
+from .runs import by_row
 
 
 class BrokenRows(NamedTuple):

@@ -16,7 +16,8 @@ from .normal_means import RECAST
 from .projection import PROJECTION
 from .quasi_differencing import QUASI_DIFFERENCING
 from .quasi_likelihood import QUASI_LIKELIHOOD
-from .spells import Runs, fewest_spells
+from .runs import Runs
+from .spells import fewest_spells
 from .split_panel import SPLIT_PANEL
 
 # The conditional logit's time grows with the square of a unit's rows, and with that of the period dummies.
@@ -57,7 +58,7 @@ def _dynamic_linear(panel: Panel) -> Recommendation:
     if Runs.of(panel).size >= fewest_spells(panel):
         if not panel.linear_in_lags:
             return Recommendation(COLLAPSED, "it is consistent at any T with a lag inside another term")
-        return Recommendation(QUASI_LIKELIHOOD, "it is consistent at any T, with any start and any variances")
+        return Recommendation(QUASI_LIKELIHOOD, "it needs no long T, and allows any start and any variances")
     if list(panel.lags.values()) == [1] and panel.n_units[0] >= fewest_spells(panel):
         return Recommendation(LANCASTER, "few rows are adjacent, and it alone can compare rows across gaps")
     if 0 in panel.lags.values():

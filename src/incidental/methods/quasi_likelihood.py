@@ -6,13 +6,14 @@ is a linear projection, not an assumption. With e = y - rho y_(-1) - X beta - z'
     -1/2 the sum over units of  log det Sigma + e' Sigma^-1 e,      Sigma = diag(sigma2_t) + omega 11',
 
 over omega >= 0, a variance for each period, and the coefficients. No parameter is incidental, and the score
-has mean zero whenever the errors are uncorrelated. So the estimate is consistent at fixed T whatever the
-start, the law of the effects and the variances, up to and at a unit root. `sigma2` is the mean over rows of
-sigma2_t. The argument needs a model that is linear in the lags.
+has mean zero whenever the errors are uncorrelated. So if the first two moments determine rho, the estimate is
+consistent at fixed T whatever the start, the law of the effects and the variances. `sigma2` is the mean
+variance over rows. The argument needs a model that is linear in the lags.
 
 `spells` arranges the data, `quasi_objective` is the likelihood, and `quasi_profile` gives the intervals.
-A gap starts a new spell, and `across_gaps` adds that a unit's spells share their effect. Shapes
-are as in `core.arrays`.
+Where units have different dates, so may their z and their variances: see `spell_projection` and
+`spell_variances`. A gap starts a new spell, and `across_gaps` adds that a unit's spells share their effect.
+Shapes are as in `core.arrays`.
 
 Sources: Chamberlain (1982) for the projection; Alvarez and Arellano (2004) and Bai (2013) for likelihoods
 with a variance for each period. Chapter 9.
@@ -51,7 +52,7 @@ def quasi_likelihood(panel: Panel, cluster: bool = True) -> Estimate:
     if not panel.linear_in_lags:
         raise PanelError("'quasi-likelihood' does not allow a lag that is transformed or interacted.")
     first, named = within(panel), len(panel.names)
-    data = spells(panel, np.sqrt(first.squares / first.df))
+    data = spells(panel, np.sqrt(first.squares / first.df), first.beta[:, :named])
     split = BrokenRows.of(panel, data.times)
     gaps = AcrossGaps(panel, data, split) if split.source.size else None
     likelihood = Likelihood(data.groups, len(data.times), gaps)
@@ -110,16 +111,16 @@ class Solution:
         return self.data.scale[:, :1] ** 2 * (contrasts / self.panel.residual_df)[:, None]
 
     def _variance_shares(self, at: Array) -> Array:
-        """Each period's part in sigma2."""
-        share = self.likelihood.period_rows / self.likelihood.rows[:, None]
-        return share * self.likelihood.parameters(at).sigma2 * self._variance_unit
+        """The derivative of sigma2 in the parameters. For a period, that is its part in sigma2."""
+        return self.likelihood.variance_totals(at) / self.likelihood.rows[:, None] * self._variance_unit
 
     def report(self, at: Array) -> Array:
         """The slopes, the period effects that go with them, and sigma2."""
         scale, effects = self.data.scale, self.data.period_effects
-        slopes = self.likelihood.parameters(at).beta * scale[:, :1] / scale[:, 1:]
+        slopes = at[:, : self.likelihood.width] * scale[:, :1] / scale[:, 1:]
         period_effects = effects[:, 0] - (slopes[:, None] @ effects[:, 1:])[:, 0]
-        return np.column_stack([slopes, period_effects, self._variance_shares(at).sum(1)])
+        sigma2 = self._variance_shares(at)[:, self.likelihood.of_periods].sum(1)
+        return np.column_stack([slopes, period_effects, sigma2])
 
     @cached_property
     def jacobian(self) -> Array:
@@ -128,7 +129,7 @@ class Solution:
         jacobian = np.zeros((self.panel.batch, self.panel.width + 1, self.likelihood.size))
         jacobian[:, :named, :named] = np.eye(named) * (scale[:, :1] / scale[:, 1:])[:, None]
         jacobian[:, named:-1] = -self.data.period_effects[:, 1:].mT @ jacobian[:, :named]
-        jacobian[:, -1, self.likelihood.of_periods] = self._variance_shares(self.peak.at)
+        jacobian[:, -1] = self._variance_shares(self.peak.at)
         return jacobian
 
     @cached_property
@@ -149,9 +150,11 @@ class Solution:
             errors, own = likelihood.errors(g, group, at, fitted.delta), weights[..., likelihood.places[g]]
             of_delta = -own @ fitted.information()[1].mT
             index = np.einsum("bjk,bktn->bjtn", own[..., :width], errors.x) + (of_delta @ group.z)[:, :, None]
-            of_period = (errors.s**2 - errors.q_own)[:, None] / 2
+            of_row = (errors.sigma2 * (errors.s**2 - errors.q_own))[:, None] / 2
             of_effect = (errors.s * errors.s_ones[:, None] - errors.with_ones)[:, None] / 2
-            of_variances = own[..., width:-1, None] * of_period + own[..., -1:, None] * of_effect
+            of_variances = (
+                errors.loadings.combine(own[..., width:-1]) * of_row + own[..., -1:, None] * of_effect
+            )
             # whitened * e has the right total in a spell, but only index * s has mean zero in each row.
             whitened = errors.whiten(index)
             of_mean = index * errors.s[:, None] - whitened * errors.e[:, None]
@@ -165,8 +168,8 @@ class Solution:
             ):
                 target[..., source] = values.reshape(*values.shape[:-2], -1)[..., cells]
         if (gaps := likelihood.gaps) is not None:
-            beta, sigma2, _ = likelihood.parameters(at)
-            of_gradient = (contrasts @ self.bread)[..., : likelihood.of_effects.start]
+            beta, sigma2 = likelihood.for_gaps(at)
+            of_gradient = contrasts @ self.bread @ likelihood.to_gaps.T
             extra, within_unit, adjustment = gaps.shares(beta, sigma2, of_gradient)
             source = gaps.rows.source
             sensitivity[..., source] += extra
@@ -179,16 +182,23 @@ class Solution:
             yield Influence(block, *(part.reshape(*part.shape[:-1], -1, block.length).mT for part in parts))
             first = last
 
+    @cached_property
+    def _period_variances(self) -> Array:
+        """The mean over each period's rows, in the first panel."""
+        at, likelihood = self.peak.at, self.likelihood
+        totals, rows = (
+            likelihood.variance_totals(own)[0, likelihood.of_periods] for own in (at, np.zeros(at.shape))
+        )
+        return totals / rows * self._variance_unit[0]
+
     def details(self) -> dict[str, object]:
-        _, sigma2, omega = self.likelihood.parameters(self.peak.at)
-        unit = self._variance_unit[0, 0]
         return {
-            "variances": pd.Series(sigma2[0] * unit, pd.Index(self.data.times, name="period")),
-            "effect_variances": omega[0].clip(0) * unit,
+            "variances": pd.Series(self._period_variances, pd.Index(self.data.times, name="period")),
+            "effect_variances": self.likelihood.omega(self.peak.at)[0].clip(0) * self._variance_unit[0],
         }
 
     def notes(self) -> tuple[str, ...]:
-        spread = np.sqrt(self.likelihood.parameters(self.peak.at).sigma2[0] * self._variance_unit[0])
+        spread = np.sqrt(self._period_variances)
         return (
             f"The errors' standard deviation runs from {spread.min():.3g} to {spread.max():.3g} over the "
             "periods. Intervals follow the likelihood's profile, so they need not be symmetric.",

@@ -9,8 +9,8 @@ Q = a_j' Sigma^-1 a_k,
     minus the Hessian, variances j and k:    (a_j's) (a_k's) Q - Q^2 / 2
     the same, beta and variance j:           (X' Sigma^-1 a_j) (a_j's).
 
-delta is eliminated by generalised least squares. The parameters are beta, each log sigma2_t, and for each
-group log(omega + 1 / its longest T), all in the units of `Spells.scale`.
+delta is eliminated by generalised least squares. The parameters are beta, those of the log variances in
+`spell_variances`, and for each group log(omega + 1 / its longest T), all in the units of `Spells.scale`.
 """
 
 from collections.abc import Sequence
@@ -21,19 +21,29 @@ import numpy as np
 
 from ..core.arrays import Array, cross, dot, times, total
 from .across_gaps import AcrossGaps
+from .spell_variances import Loadings, Variances
 from .spells import Group
 
 MOST_SLACK = 0.5  # see `Likelihood.floor`
 
 
+class Parameters(NamedTuple):
+    """One group's."""
+
+    beta: Array  # (B, K)
+    variances: Array  # (B, T + J), as in `spell_variances`
+    omega: Array  # (B,)
+
+
 class Errors:
     """One group's errors at given parameters. `delta` is fitted to it, unless given."""
 
-    def __init__(
-        self, group: Group, beta: Array, sigma2: Array, omega: Array, delta: Array | None = None
-    ) -> None:
-        self.group, self.x, self.sigma2 = group, group.data[:, 1:], sigma2
-        self.p = group.present / sigma2[..., None]
+    def __init__(self, group: Group, loadings: Loadings, at: Parameters, delta: Array | None = None) -> None:
+        beta, variances, omega = at
+        self.group, self.x, self.loadings = group, group.data[:, 1:], loadings
+        self.log_sigma2 = loadings.combine(variances)
+        self.sigma2 = np.exp(self.log_sigma2)
+        self.p = group.present / self.sigma2
         precision = self.p.sum(1)
         self.d = 1 / (1 + omega[:, None] * precision)
         self.shrinkage = omega[:, None] * self.d
@@ -58,71 +68,77 @@ class Errors:
         return p * (columns - (self.shrinkage[:, None] * dot(p, columns))[:, :, None])
 
     def log_likelihood(self) -> Array:
-        log_determinant = np.log(self.sigma2) @ self.group.present - np.log(self.d)
+        log_determinant = (self.log_sigma2 * self.group.present).sum(1) - np.log(self.d)
         return -(dot(self.e, self.s) + self.group.count * log_determinant).sum(1) / 2
 
     def score(self) -> Array:
-        """In beta, the group's sigma2_t and omega."""
+        """In beta, the group's log variances and omega."""
         count = self.group.count
-        of_periods = (self.s**2).sum(2) - times(self.q_own, count)
+        of_rows = self.sigma2 * (self.s**2 - count[:, None] * self.q_own)
+        of_variances = self.loadings.total(of_rows[:, None])[:, 0]
         of_effect = (self.s_ones**2 - count * self.q_ones).sum(1, keepdims=True)
-        return np.hstack([cross(self.x, self.s[:, None])[..., 0], of_periods / 2, of_effect / 2])
+        return np.hstack([cross(self.x, self.s[:, None])[..., 0], of_variances / 2, of_effect / 2])
 
     def information(self) -> tuple[Array, Array]:
         """Minus the Hessian once delta is eliminated; and minus delta's derivative in the rest."""
         count, p, s, shrinkage = self.group.count[:, None], self.p, self.s, self.shrinkage[:, None]
         s_ones, q_ones, white = self.s_ones[:, None], self.q_ones[:, None], self.whiten(self.x)
-        width, sp, squares = self.x.shape[1], s * p, p * p
-        size = width + p.shape[1] + 1
-        matrix, periods = np.empty((len(p), size, size)), np.arange(width, size - 1)
+        loadings, scaled = self.loadings, self.sigma2 * s
+        with_s, with_p = loadings.by_spell(s), loadings.by_spell(p)
+        width = self.x.shape[1]
+        matrix = np.empty((len(p), *2 * [width + with_s.shape[1] + 1]))
 
         matrix[:, :width, :width] = cross(self.x, white)
-        matrix[:, :width, width:-1] = np.vecdot(white, s[:, None])
+        matrix[:, :width, width:-1] = loadings.total(white * scaled[:, None])
         matrix[:, width:-1, :width] = matrix[:, :width, width:-1].mT
-        matrix[:, width:-1, width:-1] = -(sp * shrinkage) @ sp.mT
-        matrix[:, width:-1, width:-1] -= (squares * (count * shrinkage**2 / 2)) @ squares.mT
-        matrix[:, periods, periods] += (s * sp - count * squares * (0.5 - shrinkage * p)).sum(2)
+        matrix[:, width:-1, width:-1] = loadings.products(s * scaled + count * shrinkage * p) / 2
+        matrix[:, width:-1, width:-1] -= (with_s * shrinkage) @ with_s.mT
+        matrix[:, width:-1, width:-1] -= (with_p * (count * shrinkage**2 / 2)) @ with_p.mT
 
         # omega and delta both act through the column of ones.
-        by_spell = np.hstack([white.sum(2), self.with_ones * s, q_ones * s_ones])
+        by_spell = np.hstack([white.sum(2), self.d[:, None] * with_s, q_ones * s_ones])
         matrix[:, -1] = np.vecdot(by_spell, s_ones)
-        matrix[:, -1, width:] -= np.vecdot(np.hstack([self.with_ones, q_ones]) ** 2, count) / 2
+        matrix[:, -1, width:] -= np.vecdot(np.hstack([self.d[:, None] ** 2 * with_p, q_ones**2]), count) / 2
         matrix[:, :, -1] = matrix[:, -1]
         with_delta = self.group.z @ by_spell.mT
         delta_slope = self.z_inverse @ with_delta
         return matrix - with_delta.mT @ delta_slope, delta_slope
 
 
-class Parameters(NamedTuple):
-    beta: Array  # (B, K)
-    sigma2: Array  # (B, T)
-    omega: Array  # (B, groups)
-
-
 class Likelihood:
     """The log-likelihood per row, as `ascent.climb` wants it.
 
-    A penalty worth a few units' data draws the log variances together. It keeps a period with few rows from
-    a variance of zero, and vanishes beside the likelihood as N grows.
+    A penalty worth a few units' data draws the log variances together, over periods and spells. It
+    keeps a period with few rows from a variance of zero, and vanishes beside the likelihood as N grows.
     """
 
     def __init__(self, groups: Sequence[Group], periods: int, gaps: AcrossGaps | None) -> None:
         self.gaps = gaps
         self.groups = [group.condensed() for group in groups]
         self.width, self.periods = groups[0].data.shape[1] - 1, periods
-        self.size = self.width + periods + len(groups)
-        self.of_periods = slice(self.width, self.width + periods)
-        self.of_effects = slice(self.width + periods, None)
+        self.variances = Variances(self.groups, periods)
+        self.loadings = [self.variances.loadings(group) for group in self.groups]
+        shared = self.width + self.variances.size
+        self.of_periods, self.of_traits = (
+            slice(self.width, self.width + periods),
+            slice(self.width + periods, shared),
+        )
+        self.of_effects, self.size = slice(shared, None), shared + len(groups)
         self.offset = np.array([1 / group.present.sum(0).max() for group in groups])
-        self.period_rows = np.zeros((len(groups[0].data), periods))
-        for group in self.groups:
-            self.period_rows[:, group.periods] += group.count @ group.present.T
-        self.rows = self.period_rows.sum(1)
+        self.rows = total(group.count @ group.present.sum(0) for group in self.groups)
         self.penalty = np.maximum(1, 100 * periods / self.rows)
         self.places = [  # of each group's parameters among all
-            np.r_[: self.width, self.width + group.periods, self.width + periods + g]
-            for g, group in enumerate(groups)
+            np.r_[: self.width, self.width + own, shared + g] for g, own in enumerate(self.variances.places)
         ]
+        self.to_gaps = np.eye(self.of_periods.stop, self.size)
+        if gaps is not None:
+            self.to_gaps[self.of_periods, self.width : shared] = self.variances.among(
+                groups, gaps.rows.source
+            )
+
+    def for_gaps(self, at: Array) -> tuple[Array, Array]:
+        """beta, and each period's variance among the rows of the units that have gaps."""
+        return at[:, : self.width], np.exp(at @ self.to_gaps[self.of_periods].T)
 
     @cached_property
     def floor(self) -> Array:
@@ -144,17 +160,30 @@ class Likelihood:
         distance = (at - self.floor)[:, self.of_effects] * np.sqrt(spells / 2)
         return np.vecdot(distance, spells) / spells.sum(1)
 
-    def parameters(self, at: Array) -> Parameters:
-        omega = np.exp(at[:, self.of_effects]) - self.offset
-        return Parameters(at[:, : self.width], np.exp(at[:, self.of_periods]), omega)
+    def omega(self, at: Array) -> Array:
+        return np.exp(at[:, self.of_effects]) - self.offset
 
     def errors(self, g: int, group: Group, at: Array, delta: Array | None = None) -> Errors:
-        beta, sigma2, omega = self.parameters(at)
-        return Errors(group, beta, sigma2[:, group.periods], omega[:, g], delta)
+        """Of the condensed group g; or given delta, of the whole."""
+        own, loadings = (
+            at[:, self.places[g]],
+            self.loadings[g] if delta is None else self.variances.loadings(group),
+        )
+        parameters = Parameters(own[:, : self.width], own[:, self.width : -1], self.omega(at)[:, g])
+        return Errors(group, loadings, parameters, delta)
+
+    def variance_totals(self, at: Array) -> Array:
+        """The (B, size) derivative of the rows' total variance. For a period, that is its own rows' total."""
+        totals = np.zeros(at.shape)
+        for group, loadings, place in zip(self.groups, self.loadings, self.places, strict=True):
+            own = place[self.width : -1]
+            cells = np.exp(loadings.combine(at[:, own])) * group.present * group.count[:, None]
+            totals[:, own] += loadings.total(cells[:, None])[:, 0]
+        return totals
 
     def stretch(self, at: Array) -> Array:
-        """The derivative of beta, sigma2_t and omega in their parameters."""
-        return np.hstack([np.ones((len(at), self.width)), np.exp(at[:, self.width :])])
+        """The derivative of each omega in its parameter, and ones for the rest."""
+        return np.exp(at * (np.arange(self.size) >= self.of_effects.start))
 
     def start(self, beta: Array) -> Array:
         """These slopes, equal variances, and the omega that their residuals suggest."""
@@ -174,17 +203,16 @@ class Likelihood:
             information[:, place[:, None], place] += errors.information()[0]
         value = total(errors.log_likelihood() for errors in parts)
 
-        stretch, logs = self.stretch(at), np.arange(self.width, self.size)
+        stretch, logs = self.stretch(at), np.arange(self.of_effects.start, self.size)
         score *= stretch
         information *= stretch[:, :, None] * stretch[:, None]
         information[:, logs, logs] -= score[:, logs]
 
         if self.gaps is not None:
-            shared, (beta, sigma2, _) = self.of_effects.start, self.parameters(at)
-            height, gradient, curvature = self.gaps(live, beta, sigma2)
+            height, gradient, curvature = self.gaps(live, *self.for_gaps(at))
             value = value + height
-            score[:, :shared] += gradient
-            information[:, :shared, :shared] += curvature
+            score += gradient @ self.to_gaps
+            information += self.to_gaps.T @ curvature @ self.to_gaps
 
         own, penalty = self.of_periods, self.penalty[live, None]
         spread = at[:, own] - at[:, own].mean(1, keepdims=True)
@@ -192,4 +220,8 @@ class Likelihood:
         score[:, own] -= penalty * spread
         information[:, own, own] += penalty[..., None] * (np.eye(self.periods) - 1 / self.periods)
         rows = self.rows[live]
+        traits = np.r_[self.of_traits]
+        value = value - (penalty * at[:, traits] ** 2).sum(1) / 2
+        score[:, traits] -= penalty * at[:, traits]
+        information[:, traits, traits] += penalty
         return value / rows, score / rows[:, None], information / rows[:, None, None]

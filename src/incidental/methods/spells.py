@@ -1,27 +1,20 @@
-"""A dynamic panel as spells of adjacent periods, in groups that share a projection. See `quasi_likelihood`.
-
-What a first reading says about the effect depends on when it was taken, and perhaps on how long the unit
-stays. So spells with the same dates form a group if there are enough of them, and the rest are pooled with
-those that start nearest in time. As N grows with T fixed, every pair of dates comes to have its own group.
-"""
+"""A dynamic panel as spells of adjacent periods, in groups that are treated alike. See `quasi_likelihood`."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.polynomial import legendre
 
-from ..core.arrays import TINY, Array, times, total
+from ..core.arrays import Array, total
 from ..core.block import Block
 from ..core.panel import MAX_CELLS, Panel
 from ..errors import PanelError
 from ..numerics.linalg import inverse
 from ..numerics.within import residuals
+from .runs import Runs, by_row, calendar_of, grouped
+from .spell_projection import Terms
 
 LEAST_GROUP = 60  # spells
-SPELLS_A_TERM = 10  # of the projection, which also has at most MOST_TERMS for the regressors' paths
-MOST_TERMS = 300
 
 
 @dataclass(frozen=True)
@@ -71,44 +64,13 @@ class Spells(NamedTuple):
     period_effects: Array  # (B, 1 + K, dummies), which were taken out of each column first
 
 
-def by_row(values: Array) -> Array:
-    """A block's (..., T, n) values as (..., n T): unit by unit, and in time order."""
-    return values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1)
-
-
-class Runs(NamedTuple):
-    """The spells of two rows or more. A lone row says nothing that is free of the effect."""
-
-    first_row: Array  # (n,)
-    length: Array  # (n,)
-    start: Array  # (n,), the time of the first row
-    weight: Array  # (B, n)
-
-    @classmethod
-    def of(cls, panel: Panel) -> "Runs":
-        dated = [(block, block.time[0]) for block in panel.blocks if block.time is not None]
-        begins = np.hstack([by_row(np.diff(time, axis=0, prepend=time[:1]) != 1) for _, time in dated])
-        first_row = np.flatnonzero(begins)
-        length = np.diff(first_row, append=len(begins))
-        start = np.hstack([by_row(time) for _, time in dated])[first_row]
-        weight = np.hstack([block.weight.repeat(block.length, 1) for block, _ in dated])[:, first_row]
-        return cls(first_row, length, start, weight).take(np.flatnonzero(length > 1))
-
-    def take(self, which: Array) -> "Runs":
-        return Runs(*(field[..., which] for field in self))
-
-    @property
-    def size(self) -> float:
-        return float(self.weight.sum(1).min())
-
-
 def fewest_spells(panel: Panel) -> int:
     """Enough for the smallest projection, with a few to spare for the variance around it."""
     return len(panel.names) + max(panel.lags.values()) + 6
 
 
-def spells(panel: Panel, error_scale: Array) -> Spells:
-    """`error_scale` is a (B,) first guess at the errors' standard deviation."""
+def spells(panel: Panel, error_scale: Array, slopes: Array) -> Spells:
+    """From first guesses at the errors' (B,) standard deviation and the named regressors' (B, K) slopes."""
     runs = Runs.of(panel)
     if runs.size < fewest_spells(panel):
         raise PanelError(
@@ -120,12 +82,11 @@ def spells(panel: Panel, error_scale: Array) -> Spells:
     named = np.arange(len(panel.names))
     scale = np.column_stack([error_scale, np.sqrt(panel.gram[:, named, named] / panel.n_rows[:, None])])
     columns = np.nan_to_num((columns - columns.mean(2, keepdims=True)) / scale[..., None], posinf=0, neginf=0)
-    driven = [0, *(1 + k for k in panel.lags)]
-    removed = _removed(panel, period_effects[:, driven] / scale[:, driven, None])
-    members = [runs.take(which) for which in _grouped(runs, max(LEAST_GROUP, 4 * fewest_spells(panel)))]
-    calendars = [_calendar(own) for own in members]
+    terms = Terms(panel, columns, scale, slopes)
+    members = [runs.take(which) for which in grouped(runs, max(LEAST_GROUP, 4 * fewest_spells(panel)))]
+    calendars = [calendar_of(own) for own in members]
     times = np.unique(np.hstack(calendars))
-    groups = [_group(panel, columns, removed, *pair, times) for pair in zip(members, calendars, strict=True)]
+    groups = [_group(columns, terms, *pair, times) for pair in zip(members, calendars, strict=True)]
     return Spells(groups, columns, times, scale, period_effects)
 
 
@@ -151,53 +112,7 @@ def _fitted(block: Block, effects: Array) -> Array:
     return by_row(block.combine(coefficients) + block.mean_index(coefficients)[:, :, None])
 
 
-def _removed(panel: Panel, effects: Array) -> Array:
-    """What the outcome and its lags have lost in each row, if that can differ within a period.
-
-    Effects of firms, or of industries in each year, drive the outcome as a regressor does. So the unit's
-    effect must be projected on their path too.
-    """
-    if not panel.dummies or _one_for_each_period(panel):
-        return np.zeros((panel.batch, 0, sum(block.y[0].size for block in panel.blocks)))
-    return np.nan_to_num(
-        np.concatenate([_fitted(block, effects) for block in panel.blocks], 2), posinf=0, neginf=0
-    )
-
-
-def _one_for_each_period(panel: Panel) -> bool:
-    time, second = (
-        np.hstack([b.row_labels()[name][0].ravel() for b in panel.blocks]) for name in ("time", "period")
-    )
-    return len(pd.unique(time * (second.max() + 1) + second)) == len(pd.unique(time))
-
-
-def _grouped(runs: Runs, least: int) -> list[Array]:
-    """The positions of each group's spells."""
-    weight = runs.weight.min(0)
-    _, dates = np.unique(runs.start * (runs.length.max() + 1) + runs.length, return_inverse=True)
-    large = np.bincount(dates, weight) >= least
-    groups = [np.flatnonzero(dates == own) for own in np.flatnonzero(large)]
-    left, pool = np.flatnonzero(~large[dates]), np.zeros(0, int)
-    for start in np.unique(runs.start[left]):
-        pool = np.r_[pool, left[runs.start[left] == start]]
-        if weight[pool].sum() >= least:
-            groups.append(pool)
-            pool = pool[:0]
-    if groups and weight[pool].sum() < least / 2:  # too few to stand alone: join the latest starters
-        latest = max(range(len(groups)), key=lambda g: runs.start[groups[g][-1]])
-        groups[latest] = np.r_[groups[latest], pool]
-        return groups
-    return [*groups, pool]
-
-
-def _calendar(runs: Runs) -> Array:
-    starts, which = np.unique(runs.start, return_inverse=True)
-    longest = np.zeros(len(starts), int)
-    np.maximum.at(longest, which, runs.length)
-    return np.unique(np.hstack([start + np.arange(n) for start, n in zip(starts, longest, strict=True)]))
-
-
-def _group(panel: Panel, columns: Array, removed: Array, runs: Runs, calendar: Array, times: Array) -> Group:
+def _group(columns: Array, terms: Terms, runs: Runs, calendar: Array, times: Array) -> Group:
     if (cells := columns.shape[1] * len(calendar) * len(runs.length)) > MAX_CELLS:
         raise PanelError(
             f"'quasi-likelihood' would lay this panel out in {cells:,} cells, and the limit is "
@@ -207,44 +122,5 @@ def _group(panel: Panel, columns: Array, removed: Array, runs: Runs, calendar: A
     present = (age >= 0) & (age < runs.length)
     rows = runs.first_row + age * present
     data = columns.take(rows, axis=2) * present
-    exogenous = data[:, [1 + k for k in range(len(panel.names)) if k not in panel.lags]]
-    exogenous = np.hstack([exogenous, removed.take(rows, axis=2) * present])
-    z = np.hstack([_first_readings(panel, columns, runs), _paths(panel, exogenous, runs, age, present)])
-    z = _orthonormal(z, runs.weight)
+    z = terms.of_group(runs, data, age, present)
     return Group(data, z, runs.weight, np.searchsorted(times, calendar), present, rows)
-
-
-def _first_readings(panel: Panel, columns: Array, runs: Runs) -> Array:
-    """The outcomes from before the spell that its lags use, and the first value of any term with a lag."""
-    readings: dict[tuple[str, int], Array] = {}
-    for k, order in sorted(panel.lags.items(), key=lambda item: item[1]):
-        for age in range(max(order, 1)):
-            reaches = age < runs.length
-            key = ("periods before", order - age) if order else ("column", k)
-            readings.setdefault(key, columns[:, 1 + k, runs.first_row + age * reaches] * reaches)
-    return np.stack(list(readings.values()), 1)
-
-
-def _paths(panel: Panel, x: Array, runs: Runs, age: Array, present: Array) -> Array:
-    """Each exogenous regressor's mean, trend, curvature and so on: the whole path, if spells are plenty."""
-    if present.all():  # a trend or a period's dummy has one path for all
-        x = x[:, np.ptp(x, axis=3).max((0, 2)) > 1e-9]
-    if not x.size:
-        return np.zeros((len(x), 0, len(runs.length)))
-    affordable = int(min(runs.size / SPELLS_A_TERM - len(panel.lags) - 1, MOST_TERMS)) // x.shape[1]
-    terms = int(np.clip(affordable, 1, runs.length.max()))
-    if terms == len(present) and present.all():
-        return x.reshape(len(x), -1, x.shape[3])
-    position = (2 * age * present + 1) / runs.length - 1
-    moments = np.einsum("bktn,tnj->bkjn", x, legendre.legvander(position, terms - 1)) / runs.length
-    return moments.reshape(len(x), -1, x.shape[3])
-
-
-def _orthonormal(z: Array, weight: Array) -> Array:
-    """A constant and a basis for the rest of z, whose rows are on a scale of one or more."""
-    share = weight / (weight.sum(1, keepdims=True) + TINY)
-    z = z - times(z, share)[..., None]
-    values, vectors = np.linalg.eigh((z * share[:, None]) @ z.mT)
-    kept = values > 1e-12 * np.maximum(values[:, -1:], 1)
-    basis = (vectors / np.sqrt(np.where(kept, values, np.inf))[:, None]).mT @ z
-    return np.hstack([np.ones_like(weight)[:, None], basis[:, kept.any(0)]])

@@ -1,0 +1,85 @@
+"""The default for a continuous lagged outcome, where a unit's dates say something about it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize
+
+import incidental as inc
+from incidental.methods.across_gaps import AcrossGaps
+from incidental.methods.broken_rows import BrokenRows
+from incidental.methods.quasi_objective import Likelihood
+from incidental.methods.spells import spells
+
+RHO, T = 0.6, np.arange(10)
+
+
+def observed(rng, seen, spread=1.0, shocks=0.0):
+    """An autoregression from its long-run mean. `shocks` move both the regressor and the outcome."""
+    alpha = rng.normal(size=(len(seen), 1))
+    x = rng.normal(size=seen.shape) + alpha + shocks
+    y = alpha + x / 2 + shocks + spread * rng.normal(size=seen.shape)
+    y[:, 0] += RHO / (1 - RHO) * 1.5 * alpha[:, 0]
+    for t in T[1:]:
+        y[:, t] += RHO * y[:, t - 1]
+    unit, time = seen.nonzero()
+    return pd.DataFrame({"id": unit, "t": time, "y": y[seen], "x": x[seen]})
+
+
+def noisy(kind, units, seed):
+    rng = np.random.default_rng(seed)
+    is_noisy, delay = rng.random((units, 1)) < 0.5, rng.integers(7, size=(units, 1))
+    twice, chance = 1.0 + is_noisy, rng.random((units, len(T)))
+    seen, spread = {
+        "entrants": (is_noisy * (1 + delay) <= T, twice),
+        "leavers": (np.cumprod(chance > np.where(is_noisy, 0.25, 0.05), 1) > 0, twice),
+        "units with gaps": (chance > np.where(is_noisy, 0.35, 0.03), twice),
+        "rotation groups": (abs(T - delay - 1) <= 2, 1.0 + delay % 2),
+        "young units": (delay <= T, 1 + 3 * 0.6 ** abs(T - delay)),
+    }[kind]
+    return observed(rng, seen, spread)
+
+
+def lag_error(data, formula):
+    """In standard errors."""
+    fit = inc.fit(formula, data, time="t")
+    return (fit.params["lag(y)"] - RHO) / fit.bse["lag(y)"]
+
+
+@pytest.mark.parametrize("kind", ["entrants", "leavers", "units with gaps", "rotation groups", "young units"])
+def test_the_lag_is_centred_when_some_spells_are_noisier(kind):
+    errors = [lag_error(noisy(kind, 4000, seed), "y ~ lag(y) + x | id + t") for seed in range(16)]
+    assert abs(np.mean(errors)) < 1
+
+
+@pytest.mark.parametrize("formula", ["y ~ lag(y) + x | id + cell", "y ~ lag(y) + x + C(g):C(t) | id + t"])
+def test_the_lag_is_centred_with_wandering_group_effects_and_missing_rows(formula):
+    errors = []
+    for rng in map(np.random.default_rng, range(12)):
+        shocks = 2 * rng.normal(size=(8, len(T))).cumsum(1)[np.arange(1000) % 8]
+        data = observed(rng, rng.random(shocks.shape) > 0.2, shocks=shocks)
+        errors.append(lag_error(data.eval("g = id % 8").eval("cell = 100 * g + t"), formula))
+    assert abs(np.mean(errors)) < 0.9
+
+
+def test_sigma2_is_the_mean_over_rows_of_spells_with_different_variances():
+    rng, entry = np.random.default_rng(0), np.arange(6000)[:, None] % 2 * 5
+    fit = inc.fit("y ~ lag(y) + x | id", observed(rng, entry <= T, 1 + entry / 5), time="t")
+    assert fit.sigma2 == pytest.approx((9 * 1 + 4 * 4) / 13, rel=0.03)
+    assert fit.details["variances"].tolist() == pytest.approx([1] * 5 + [2.5] * 4, rel=0.08)
+
+
+def test_the_likelihoods_derivatives_are_those_of_its_height():
+    panel = inc.fit("y ~ lag(y) + x | id", noisy("units with gaps", 300, 0), time="t")._panel
+    data = spells(panel, np.ones(1), np.ones((1, 2)))
+    gaps = AcrossGaps(panel, data, BrokenRows.of(panel, data.times))
+    likelihood = Likelihood(data.groups, len(data.times), gaps)
+    assert likelihood.variances.varying.size and likelihood.variances.scales
+
+    def parts(at):
+        return [part[0] for part in likelihood(np.arange(1), at[None])]
+
+    at = np.random.default_rng(0).normal(size=likelihood.size) / 4
+    _, gradient, curvature = parts(at)
+    np.testing.assert_allclose(gradient, optimize.approx_fprime(at, lambda t: parts(t)[0]), atol=1e-5)
+    np.testing.assert_allclose(curvature, -optimize.approx_fprime(at, lambda t: parts(t)[1]), atol=1e-5)
