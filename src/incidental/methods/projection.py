@@ -11,7 +11,8 @@ is row s of (P diag(prior) P' + penalty)^-1 P diag(prior). The small penalty on 
 in the logit the fit is exact and this is the conditional logit.
 
 Long units use the analytically corrected score instead. Period effects are parameters like any other, and the
-bias from estimating them is removed by `firth`. Arrays are (T, n), or (T, points, n) on the grid of effects.
+bias from estimating them is removed by `firth`. The errors allow for the `remaining_bias`.
+Arrays are (T, n), or (T, points, n) on the grid of effects.
 
 Sources: our own, and related to Dhaene and Weidner (2023). Chapter 10.
 """
@@ -22,7 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, pieces, times, total
+from ..core.arrays import Array, dot, pieces, times, total
 from ..core.estimate import Estimate, Residuals
 from ..core.families import Family
 from ..core.method import Method, binary
@@ -37,6 +38,7 @@ from .crowding import NEGLIGIBLE, is_thin, regressor_crowding
 from .firth import period_covariance, solve_adjusted, third_moment
 from .gaps import Gaps
 from .mle import maximum
+from .remaining_bias import with_remaining_bias
 from .residual_equations import Equation, solve_residuals
 
 LONGEST = 40  # rows in a unit that is projected
@@ -53,8 +55,14 @@ def projection(panel: Panel, cluster: bool = True) -> Estimate:
     if is_thin(panel) or regressor_crowding(panel) > NEGLIGIBLE:
         return solve_adjusted(panel, equation, cluster)
     estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
-    if not panel.dummies:
+    if panel.dummies:
+        estimate = replace(estimate, beta=estimate.beta + _period_adjustment(panel, unit_residuals, slope))
+    if panel.family.canonical or not cluster:
         return estimate
+    return with_remaining_bias(panel, estimate, bread(slope), partial(mean_residuals, panel.family))
+
+
+def _period_adjustment(panel: Panel, unit_residuals: list[Array], slope: Array) -> Array:
     covariance = period_covariance(panel, slope)
     adjustments = [
         block.total(third_moment(residual, block.index_covariance(covariance)))
@@ -63,7 +71,7 @@ def projection(panel: Panel, cluster: bool = True) -> Estimate:
     ]
     if max(panel.lengths) > LONGEST:
         adjustments.append(period_bias(panel, maximum(panel), shortest=LONGEST + 1))
-    return replace(estimate, beta=estimate.beta + times(bread(slope), total(adjustments)))
+    return times(bread(slope), total(adjustments))
 
 
 def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) -> Residuals:
@@ -84,6 +92,16 @@ def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) 
     scale = family.score_scale
     residual = gaps.reopen(scale * (y - mean[:, own]))
     return Residuals(residual, gaps.reopen_slope(scale * slope[..., own]) if with_slope else None)
+
+
+def mean_residuals(family: Family, index: Array, success: Array, mass: Array) -> Array:
+    """The mean of y_t - g_t(s), if the effect has these masses at points with these chances of success."""
+    gaps = Gaps(np.zeros(index.shape), index / family.index_scale)
+    fit = _project(family, gaps.closed - gaps.closed.mean(0), np.zeros(index.shape[1], np.intp))
+    g = fit.regression.coefficients(fit.success) * (1 + _ridge(len(index)))
+    return gaps.reopen(
+        family.score_scale * (mass @ success - dot(g.swapaxes(0, 1), mass @ count_chances(success)))
+    )
 
 
 class Projection(NamedTuple):
