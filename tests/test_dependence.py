@@ -573,3 +573,19 @@ def test_a_lag_inside_a_term_is_simulated_as_the_plain_lag_is(family):
     )
     assert inner.bias == pytest.approx(plain.bias, abs=4 * np.hypot(inner.bias_se, plain.bias_se))
     assert plain.bias < -10 * plain.bias_se
+
+
+def test_overdispersed_counts_with_a_few_huge_units_are_answered_and_covered():
+    """Weights that suit Poisson counts leave errors of about 0.3, and cover 82% of the time."""
+    rows = []
+    for rng in map(np.random.default_rng, range(100)):
+        alpha, x, y = 0.5 + 0.7 * rng.normal(size=300), rng.normal(size=(20, 300)), np.zeros((20, 300))
+        for t in range(1, 20):
+            mean = np.exp(alpha + 0.7 * np.log1p(y[t - 1]) + 0.3 * x[t])
+            y[t] = np.floor(rng.exponential(size=300) / np.log1p(1 / mean))  # geometric
+        t, unit = np.indices((6, 300))
+        data = pd.DataFrame({"id": unit.ravel(), "t": t.ravel(), "x": x[-6:].ravel(), "y": y[-6:].ravel()})
+        fit = inc.fit("y ~ log(1 + lag(y)) + x | id + t", data, "poisson", time="t")
+        rows.append([fit.params.iloc[0], *fit.conf_int().iloc[0]])
+    error, low, high = np.transpose(rows) - 0.7
+    assert np.mean(low * high < 0) >= 0.9 and np.sqrt(np.mean(error**2)) < 0.15

@@ -8,7 +8,8 @@ has mean exp(alpha) given what was known at t. So does an average of them whose 
 The moments are the sums of  z_t (1 - share_t) (y_t - mu_t a_(t+1)),  for instruments z known at t. Nothing is
 assumed of the counts but their mean. A row's share is its part of the mean that is expected from it onwards,
 and a strictly exogenous regressor's instrument is its distance from its mean in later rows. Were all of them
-strictly exogenous, this would be the Poisson MLE. Shapes are as in `core.arrays`, with L instruments.
+strictly exogenous, this would be the Poisson MLE, except that large counts get less weight if `count_noise`
+finds them overdispersed. Shapes are as in `core.arrays`, with L instruments.
 
 Source: Wooldridge (1997) for such moments; the shares and instruments are our own. Chapter 13.
 """
@@ -28,6 +29,7 @@ from ..errors import PanelError
 from ..numerics.covariance import clustered
 from ..numerics.equations import bread, solve
 from ..numerics.linalg import generalised_inverse, inverse
+from .count_noise import CountNoise, fitted_means
 from .crowding import crowding, with_doubt
 from .mle import maximum
 
@@ -55,7 +57,8 @@ def quasi_differencing(panel: Panel, cluster: bool = True) -> Estimate:
 
     for _ in range(2):
         beta = np.where(solved[:, None], beta, 0)
-        parts = [_instruments(dense, block, beta) for block in dense.blocks]
+        noise = CountNoise(dense, beta)
+        parts = [_instruments(dense, block, beta, noise) for block in dense.blocks]
         weighting = generalised_inverse(total(part.covariance for part in parts))[0]
         root = solve(dense, partial(equations, parts), beta, weighting)
         beta, solved = root.beta, solved & (root.failure == "")
@@ -63,10 +66,10 @@ def quasi_differencing(panel: Panel, cluster: bool = True) -> Estimate:
     slope = equations(parts, np.arange(panel.batch), beta)[1]
     cov = inverse(slope.mT @ weighting @ slope)
     failure = failures(first.failure, (~solved | np.isnan(cov).any((1, 2)), UNSOLVED))
-    estimate = Estimate(beta, cov, failure, errors="Poisson variances")
+    estimate = Estimate(beta, cov, failure, errors="negative binomial variances")
     if not cluster:
         return estimate
-    influence = partial(_influence, parts, beta, bread(slope, weighting))
+    influence = partial(_influence, parts, beta, noise, bread(slope, weighting))
     named = range(len(panel.names))
     return with_doubt(clustered(dense, estimate, influence, named), named, FIRMS_BIAS * crowding(panel))
 
@@ -95,13 +98,13 @@ class Instruments(NamedTuple):
     block: Block
     share: Array  # (B, T, n)
     z: Array  # (B, L, T, n), already multiplied by 1 - share
-    covariance: Array  # (B, L, L), of the block's moments if the counts are Poisson
+    covariance: Array  # (B, L, L), of the block's moments if the counts are as in `count_noise`
 
     def panels(self, live: Array) -> "Instruments":
         return self._replace(block=self.block.panels(live), share=self.share[live], z=self.z[live])
 
 
-def _instruments(panel: Panel, block: Block, beta: Array) -> Instruments:
+def _instruments(panel: Panel, block: Block, beta: Array, noise: CountNoise) -> Instruments:
     """A regressor that responds is expected to return to a mix of its own past mean and everyone's.
 
     So its instruments are its distance from each, the second fading as the unit's own past grows. It also
@@ -128,8 +131,9 @@ def _instruments(panel: Panel, block: Block, beta: Array) -> Instruments:
             np.ones(driver.shape) / rows_seen,
         ]
     )
+    z /= noise.foreseen_excess(block)[:, None]
     weighted = z * (1 - share[:, None])
-    variance = _fitted_means(block, beta) * block.weight[:, None]
+    variance = noise.variance(fitted_means(block, beta)) * block.weight[:, None]
     return Instruments(block, share, weighted, cross(weighted * variance[:, None], z))
 
 
@@ -158,13 +162,15 @@ def _as_later_row(part: Instruments, growth: Array) -> Array:
     return carried * part.share[:, None]
 
 
-def _influence(parts: list[Instruments], beta: Array, bread: Array, contrasts: Array) -> Iterator[Influence]:
+def _influence(
+    parts: list[Instruments], beta: Array, noise: CountNoise, bread: Array, contrasts: Array
+) -> Iterator[Influence]:
     """The moments are linear in the outcomes, and vanish if these are proportional to mu."""
     for part in parts:
         combined = part._replace(z=np.einsum("bjl,bltn->bjtn", contrasts @ bread, part.z))
         sensitivity = combined.z - _as_later_row(combined, _growth(part.block, beta))
-        mean = _fitted_means(part.block, beta)
-        yield Influence(part.block, sensitivity, part.block.y - mean, mean)
+        mean = fitted_means(part.block, beta)
+        yield Influence(part.block, sensitivity, part.block.y - mean, noise.variance(mean))
 
 
 def _log_mu(block: Block, beta: Array) -> Array:
@@ -185,11 +191,6 @@ def _mean_offset(panel: Panel, block: Block) -> Array | float:
 def _growth(block: Block, beta: Array) -> Array:
     """mu_t / mu_(t+1), (B, T - 1, n)."""
     return np.exp(-np.diff(block.predictor(beta), axis=1))
-
-
-def _fitted_means(block: Block, beta: Array) -> Array:
-    mu = np.exp(_log_mu(block, beta))
-    return mu * (block.y.sum(1) / mu.sum(1))[:, None]
 
 
 def _sum_of_later(values: Array) -> Array:
