@@ -215,3 +215,13 @@ def test_intervals_cover_over_all_units_with_rare_events_and_overdispersion(fami
     y = chance < odds / (1 + odds) if family == "logit" else counts.ppf(chance)
     table = inc.fit("y ~ x | id", pd.DataFrame({"y": y, "x": x, "id": unit}), family).fixed_effects()
     assert 0.02 < (abs(table.estimate - alpha) > 1.96 * table.se).mean() < 0.08
+
+
+@pytest.mark.parametrize("periods", [2, 3, 5])
+def test_a_units_error_allows_for_the_log_of_a_few_overdispersed_counts(periods):
+    rng = np.random.default_rng(0)
+    alpha, unit = 3 + rng.normal(size=4000), np.arange(4000).repeat(periods)
+    y = np.floor(rng.exponential(size=unit.size) / np.log1p(np.exp(-alpha[unit])))  # geometric
+    x = rng.normal(size=unit.size)
+    table = inc.fit("y ~ x | id", pd.DataFrame({"id": unit, "x": x, "y": y}), "poisson").fixed_effects()
+    assert 0.92 < np.mean(~(abs(table["estimate"] - alpha) > 1.96 * table["se"])) < 0.97

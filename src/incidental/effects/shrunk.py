@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..core.arrays import Array
 from ..errors import PanelError, PanelWarning
@@ -25,10 +26,11 @@ def shrunk_table(fitted: FittedEffects, labels: Mapping[str, pd.Index], name: st
     rows = np.bincount(group)
     curves = _unit_curves(fitted, effects) if is_unit else Curves.normal(effects.estimate, effects.variance)
     covariates = _covariates(fitted, group, rows, is_unit)
+    from_skewness = _from_skewness(fitted, effects) if is_unit and fitted.panel.family.counts else 0
     table = pd.DataFrame(
         {
             "estimate": effects.estimate,
-            "se": np.sqrt(effects.variance + effects.from_slopes),
+            "se": np.sqrt(effects.variance + effects.from_slopes + from_skewness),
             "shrunk": posterior_means(curves, covariates, np.log(rows)),
             "rows": rows,
         },
@@ -59,6 +61,18 @@ def _as_text(labels: pd.Index) -> pd.Index:
 def _by_size(sets: Array, rows: Array) -> Array:
     """Connected sets numbered from the one with most rows."""
     return np.argsort(np.argsort(-np.bincount(sets, rows), kind="stable"))[sets]
+
+
+def _from_skewness(fitted: FittedEffects, effects: EffectSet) -> Array:
+    """What taking the log of a few overdispersed counts adds to an effect's mean squared error.
+
+    Treat their mean as gamma with shape k. Residuals over that same mean show a relative variance of
+    1 / (k + 1), and its log has variance trigamma(k) and a bias.
+    """
+    seen = (1 - 1 / np.maximum(fitted.dispersion.mean, 1)) * np.nan_to_num(effects.variance, posinf=0)
+    seen = seen.clip(1e-12, 0.5)
+    shape = 1 / seen - 1
+    return special.polygamma(1, shape) + (special.digamma(shape) - np.log(shape)) ** 2 - seen
 
 
 def _unit_curves(fitted: FittedEffects, effects: EffectSet) -> Curves:
