@@ -142,7 +142,9 @@ TRIALS = {
     "a third of the rows missing, 400 × 12": trial(
         Process(400, 12, (0.6,), 0.5, errors=heavy, seen=partial(at_random, share=2 / 3)), WITH_X
     ),
-    "entry, and exit by effect, 600 × 8": trial(Process(600, 8, (0.8,), 0.5, seen=by_effect), WITH_X),
+    "entry, and exit by effect, 600 × 8": trial(
+        Process(600, 8, (0.8,), 0.5, seen=by_effect), WITH_X, draws=800
+    ),
     "x and period effects, 30 × 30": trial(
         Process(30, 30, (0.9,), 0.5, spread=np.linspace(2, 1, 30), trend=0.1), TWO_WAY
     ),
