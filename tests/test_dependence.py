@@ -589,3 +589,17 @@ def test_overdispersed_counts_with_a_few_huge_units_are_answered_and_covered():
         rows.append([fit.params.iloc[0], *fit.conf_int().iloc[0]])
     error, low, high = np.transpose(rows) - 0.7
     assert np.mean(low * high < 0) >= 0.9 and np.sqrt(np.mean(error**2)) < 0.15
+
+
+def test_counts_with_a_variance_proportional_to_the_mean_keep_the_poissons_weights():
+    """Tripled counts are overdispersed, but the Poisson's weights suit them as well as before."""
+    rng = np.random.default_rng(0)
+    unit, t = np.indices((500, 5))
+    x = rng.normal(size=t.shape)
+    y = rng.poisson(np.exp(3 + 1.5 * rng.normal(size=(500, 1)) + 0.3 * x))
+    data = pd.DataFrame({"id": unit.ravel(), "t": t.ravel(), "x": x.ravel(), "y": y.ravel()})
+    plain, tripled = (
+        inc.fit("y ~ x | id", d, "poisson", time="t", predetermined="x")
+        for d in (data, data.eval("y = 3 * y"))
+    )
+    np.testing.assert_allclose(tripled.table(), plain.table(), rtol=1e-5)

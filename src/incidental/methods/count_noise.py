@@ -1,44 +1,53 @@
 """How noisy a row's count is likely to be, judged by what was known before it. See `quasi_differencing`.
 
-Take the variance to be mean (1 + phi mean). With phi above zero a large count says less than its size
-suggests, and weights that ignore this let a few units decide the estimate. Only the precision depends on this
-model being right. Shapes are as in `core.arrays`.
+Take the variance to be kappa mean (1 + phi mean). With phi above zero a large count says less than its
+size suggests, and weights that ignore this let a few units decide the estimate. Only the precision depends on
+this model being right. Shapes are as in `core.arrays`.
 """
 
 import numpy as np
 
-from ..core.arrays import TINY, Array, total
+from ..core.arrays import TINY, Array, times, total
 from ..core.block import Block
 from ..core.panel import Panel
+from ..numerics.linalg import inverse
 
 CAUTION = 2  # standard errors taken from phi, since with large counts a trace of it changes the weights
+POWER = 3.5  # of the mean, in the weights of the squares: 2 would suit phi = 0, and 4 a large phi
 FAR = 30.0  # of an index from the mean of all
 
 
 class CountNoise:
-    """At (B, K) coefficients."""
+    """At (B, K) coefficients. phi is zero in the panels that are not `wanted`."""
 
-    def __init__(self, panel: Panel, beta: Array) -> None:
+    def __init__(self, panel: Panel, beta: Array, wanted: Array) -> None:
         self.beta, blocks = beta, panel.blocks
         sums = total(np.vecdot(self._index(b).sum(1), b.weight) for b in blocks)
         self.centre = (sums / panel.n_rows)[:, None, None]
         seen, fitted = total(np.vecdot([b.y.sum(1), self._mu(b).sum(1)], b.weight) for b in blocks)
         self.level = (seen / fitted)[:, None, None]
 
-        excess, squares = np.concatenate([_excess(b, fitted_means(b, beta)) for b in blocks], 2)
+        # Regress the squared residuals on the mean and its square, with errors clustered by unit.
+        products = np.concatenate([_products(b, fitted_means(b, beta)) for b in blocks], 3)
         weight = np.hstack([b.weight for b in blocks])
-        size = np.vecdot(squares, weight)
-        phi = np.vecdot(excess, weight) / size
-        error = np.sqrt(np.vecdot((excess - phi[:, None] * squares) ** 2, weight)) / size
-        self.phi = np.maximum(phi - CAUTION * error, 0)[:, None, None]
+        sums = np.vecdot(products, weight[:, None, None])
+        bread = inverse(sums[..., :2])
+        kappa, phi = (fit := times(bread, sums[..., 2])).T
+        shares = np.einsum(
+            "bj,bjkn,bk->bn", bread[:, 1], products, np.column_stack([-fit, np.ones(len(fit))])
+        )
+        phi = phi - CAUTION * np.sqrt(np.vecdot(shares**2, weight))
+        self.phi = np.where(wanted & (phi > 0), phi / np.maximum(kappa, 1), 0)[:, None, None]
 
     def variance(self, mean: Array) -> Array:
+        """Up to a factor."""
         return mean * (1 + self.phi * mean)
 
     def foreseen_excess(self, block: Block) -> Array:
-        """The variance over the mean, at a gamma posterior's mean of exp(alpha) from the earlier rows."""
+        """That variance over the mean. exp(alpha) is judged from the earlier rows, and shrunk towards one."""
         mu = self.level * self._mu(block)
-        return 1 + self.phi * mu * (1 + _sum_of_earlier(block.y)) / (1 + _sum_of_earlier(mu))
+        seen, expected = (_sum_of_earlier(values / (1 + self.phi * mu)) for values in (block.y, mu))
+        return 1 + self.phi * mu * (1 + seen) / (1 + expected)
 
     def _index(self, block: Block) -> Array:
         """With the regressors as they were given, since their means hold later rows."""
@@ -55,10 +64,11 @@ def fitted_means(block: Block, beta: Array) -> Array:
     return mu * (block.y.sum(1) / mu.sum(1))[:, None]
 
 
-def _excess(block: Block, mean: Array) -> Array:
-    """Each unit's squared residuals beyond a Poisson's, and what phi = 1 would make them: (2, B, n)."""
+def _products(block: Block, mean: Array) -> Array:
+    """Each unit's weighted products of the two regressors with themselves and the squares, (B, 2, 3, n)."""
     kept = 1 - mean / (mean.sum(1, keepdims=True) + TINY)  # of the variance, by a residual
-    return (np.stack([(block.y - mean) ** 2 - mean * kept, mean**2 * kept]) / (1 + mean) ** 2).sum(2)
+    columns = np.stack([kept * mean, kept * mean**2, (block.y - mean) ** 2], 1)
+    return np.einsum("bjtn,bktn->bjkn", columns[:, :2] / (1 + mean[:, None]) ** POWER, columns)
 
 
 def _sum_of_earlier(values: Array) -> Array:

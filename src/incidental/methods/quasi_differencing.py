@@ -42,11 +42,14 @@ UNSOLVED = (
 
 
 def quasi_differencing(panel: Panel, cluster: bool = True) -> Estimate:
-    """The shares and instruments are set at the MLE, and once more at the estimate that results."""
+    """The shares and instruments are set at the MLE, and once more at the estimate that results.
+
+    If weights for overdispersion leave no solution, the Poisson's are tried.
+    """
     if ENDOGENOUS in panel.feedback.values():
         raise PanelError("A count model can have predetermined regressors, but not endogenous ones.")
     first, dense = maximum(panel), panel.dense()
-    beta, solved, pull = first.beta, first.failure == "", _pull(panel, first.cov)
+    pull = _pull(panel, first.cov)
 
     def equations(parts: list[Instruments], live: Array, beta: Array) -> tuple[Array, Array]:
         moments, slope = _equations(parts, live, beta)
@@ -55,13 +58,19 @@ def quasi_differencing(panel: Panel, cluster: bool = True) -> Estimate:
         slope[:, held] += pull[live]
         return moments, slope
 
-    for _ in range(2):
-        beta = np.where(solved[:, None], beta, 0)
-        noise = CountNoise(dense, beta)
-        parts = [_instruments(dense, block, beta, noise) for block in dense.blocks]
-        weighting = generalised_inverse(total(part.covariance for part in parts))[0]
-        root = solve(dense, partial(equations, parts), beta, weighting)
-        beta, solved = root.beta, solved & (root.failure == "")
+    weighted = np.ones(panel.batch, bool)
+    while True:
+        beta, solved = first.beta, first.failure == ""
+        for _ in range(2):
+            beta = np.where(solved[:, None], beta, 0)
+            noise = CountNoise(dense, beta, weighted)
+            parts = [_instruments(dense, block, beta, noise) for block in dense.blocks]
+            weighting = generalised_inverse(total(part.covariance for part in parts))[0]
+            root = solve(dense, partial(equations, parts), beta, weighting)
+            beta, solved = root.beta, solved & (root.failure == "")
+        if not (weighted & ~solved & (first.failure == "")).any():
+            break
+        weighted &= solved
 
     slope = equations(parts, np.arange(panel.batch), beta)[1]
     cov = inverse(slope.mT @ weighting @ slope)

@@ -1,8 +1,8 @@
 """The bias that the probit's projection keeps in short units (Chapter 10).
 
-It depends on how the effects are distributed, and is largest if the outcome is rare. So fit normal random
-effects to a sample of units, and find the mean that the projected score would have under them. The effects
-need not be normal, so the estimate stays as it is, and the bias is counted as a further error.
+It depends on how the effects are distributed, and is largest if the outcome is rare. So fit random effects to
+a sample of units, and find the mean that the projected score would have under them. The data only bound that
+distribution, so the estimate stays as it is, and the bias is counted as a further error.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Array, diagonal, dot, times
+from ..core.arrays import TINY, Array, diagonal, dot, times
 from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
@@ -19,8 +19,8 @@ from .crowding import HARMLESS
 
 LONGEST = 10  # rows, past which the bias is about a per cent at worst
 SAMPLE = 400  # of the units that switch, and as many of the rest
-OWN_COLUMNS = 4
-MARGIN = 1.6  # for effects that are not normal, which can leave more
+OWN_COLUMNS, EM_STEPS = 4, 200
+MARGIN = 1.6  # since the fitted distribution can understate it
 WORTH_FINDING = 0.5  # standard errors, at worst
 NOTE = "No statistic removes the effects from a probit. The errors allow for the bias that this may leave."
 
@@ -59,11 +59,26 @@ def _mean_score(panel: Panel, b: int, beta: Array, mean: MeanResiduals) -> Array
     effects, score = random_effects(small, start[None]), np.zeros(panel.width)
     if not np.isfinite(effects.spread).all():
         return score
-    for block, level in zip(blocks, effects.levels, strict=True):
-        index = block.index(effects.beta @ columns)[0]
-        success = panel.family.cdf(index[:, None] + level + effects.spread * POINTS[:, None])
-        score += block.total(mean(index, success, MASS)[None])[0]
+    indices = [block.index(effects.beta @ columns)[0] for block in blocks]
+    successes = [
+        panel.family.cdf(index[:, None] + level + effects.spread * POINTS[:, None])
+        for index, level in zip(indices, effects.levels, strict=True)
+    ]
+    mass = _freed_mass(blocks, successes)
+    for block, index, success in zip(blocks, indices, successes, strict=True):
+        score += block.total(mean(index, success, mass)[None])[0]
     return score
+
+
+def _freed_mass(blocks: list[Block], successes: list[Array]) -> Array:
+    """The masses of the `POINTS`, by EM from the normal's, so that the effects may be skewed."""
+    chances = [
+        abs(1 - b.y[0, :, None] - success).prod(0) for b, success in zip(blocks, successes, strict=True)
+    ]
+    likelihood, weight, mass = np.hstack(chances) + TINY, np.hstack([b.weight[0] for b in blocks]), MASS
+    for _ in range(EM_STEPS):
+        mass = mass * (likelihood @ (weight / (mass @ likelihood))) / weight.sum()
+    return mass
 
 
 def _few_columns(panel: Panel, b: int, beta: Array) -> tuple[Array, Array]:
