@@ -323,8 +323,9 @@ def test_the_regressors_in_each_state():
 @pytest.mark.parametrize(
     ("family", "terms", "past"), [("logit", "lag(y)", one_lag), ("poisson", "log(1 + lag(y))", log_lag)]
 )
-def test_clusters_are_honoured(family, terms, past):
-    """Three copies of each unit in one cluster tell no more than one."""
+def test_clusters_are_honoured(family, terms, past, monkeypatch):
+    """Three copies of each unit in one cluster tell no more than one, if what N tunes is held fixed."""
+    monkeypatch.setattr("incidental.methods.count_noise.CAUTION", 0)
     data, formula = draw(family, 300, 4, past), f"y ~ {terms} + x | id"
     copies = pd.concat([data.assign(id=data.id + 300 * j, home=data.id) for j in range(3)])
     options = {"ridge": 1e-3} if family == "logit" else {}
