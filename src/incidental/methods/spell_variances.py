@@ -79,8 +79,9 @@ class Variances:
         """The (T, size) map to each period's mean log variance in some rows, or else to its own a."""
         periods = self.means.shape[1]
         sums, count = np.zeros((periods, self.size)), np.zeros((periods, 1))
+        wanted = np.bincount(rows, minlength=1 + max(group.rows.max() for group in groups)) > 0
         for group, place in zip(groups, self.places, strict=True):
-            cells = group.present & np.isin(group.rows, rows)
+            cells = group.present & wanted[group.rows]
             sums[group.periods[:, None], place[len(cells) :]] += np.vecdot(self.loadings(group).f, cells).T
             count[group.periods] += cells.sum(1, keepdims=True)
         return np.eye(periods, self.size) + sums / np.maximum(count, 1)
