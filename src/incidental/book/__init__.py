@@ -15,10 +15,12 @@ from incidental.book.kit import (
     explorer,
     segments,
 )
+from incidental.book.tables import Captioned
 
 __all__ = [
     "Area",
     "Axes",
+    "Captioned",
     "Control",
     "Dots",
     "Draw",
