@@ -16,6 +16,12 @@ from incidental.book import cache, refresh
 
 MOST_KERNELS = 4
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the kernels run side by side
+# Each matplotlib figure as a bitmap for the site, and as vectors for print.
+PLOT_OPTIONS = [
+    "--InlineBackend.figure_formats=png",
+    "--InlineBackend.figure_formats=pdf",
+    "--InlineBackend.rc=pdf.fonttype=42",
+]
 
 
 def _code_cells(notebook: NotebookNode) -> list[NotebookNode]:
@@ -41,8 +47,9 @@ class Executor:
         entry = self.entry(docname, notebook)
         if entry.exists() or not _code_cells(notebook):
             return None
+        variables = {**ONE_THREAD, cache.VARIABLE: str(self.folder)}
         try:
-            refresh.execute(notebook, path.parent, {**ONE_THREAD, cache.VARIABLE: str(self.folder)})
+            refresh.execute(notebook, path.parent, variables, *PLOT_OPTIONS)
         except (CellExecutionError, DeadKernelError) as error:
             return f"{path.name} does not run from top to bottom.\n{strip_escape_sequences(str(error))}"
         cache.write(entry, [cell.outputs for cell in _code_cells(notebook)])

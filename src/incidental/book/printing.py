@@ -14,6 +14,8 @@ from incidental.book import tex
 from incidental.book.figures import figure_node
 from incidental.book.kit import true_minus
 
+PLOT_SCALE = 82  # per cent, at which matplotlib's lettering is the size of an explorer's
+
 
 def _figure(node: figure_node, file: Path) -> nodes.raw:
     """Write an explorer's picture, and return it as a figure with a caption."""
@@ -74,6 +76,8 @@ def _typeset(app: Sphinx, tree: nodes.document, docname: str) -> None:
             node.parent.replace(node, tex.from_html(node.astext()))
         elif "cell_input" in node["classes"] and "tag_hide-input" in node.parent["classes"]:
             node.parent.remove(node)
+        elif isinstance(node, nodes.image) and "cell_output" in node.parent["classes"]:
+            node.attributes = {"align": "center", "scale": PLOT_SCALE} | node.attributes
         elif isinstance(node, nodes.table):
             _fit_columns(node)
         elif isinstance(node, proof_node):

@@ -18,10 +18,10 @@ METADATA = {
 }
 
 
-def execute(notebook: NotebookNode, folder: Path, variables: dict[str, str]) -> None:
-    """Run every cell in a new kernel, started in `folder` with these extra environment variables."""
+def execute(notebook: NotebookNode, folder: Path, variables: dict[str, str], *options: str) -> None:
+    """Run every cell in a new kernel, started in `folder` with extra environment variables and options."""
     client = NotebookClient(notebook, kernel_name="python3", record_timing=False, coalesce_streams=True)
-    client.extra_arguments = ["--log-level=ERROR", "--HistoryManager.hist_file=:memory:"]
+    client.extra_arguments = ["--log-level=ERROR", "--HistoryManager.hist_file=:memory:", *options]
     client.execute(cwd=folder, env=os.environ | variables)
 
 
