@@ -81,7 +81,7 @@ sphinx:
         \usepackage{mathpazo}
         \setmainfont{texgyrepagella}[Extension=.otf, UprightFont=*-regular, ItalicFont=*-italic,
         BoldFont=*-bold, BoldItalicFont=*-bolditalic]
-        \setmonofont{DejaVu Sans Mono}[Scale=0.8]
+        \setmonofont{DejaVu Sans Mono}[Scale=0.8, HyphenChar=None]
       preamble: \usepackage{monograph}
       sphinxsetup: >-
         hmargin=2.7cm, vmargin=2.8cm, TitleColor={gray}{0}, InnerLinkColor={HTML}{1A3F7A},
