@@ -5,6 +5,7 @@ import pickle
 import re
 from base64 import b64encode
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from IPython.display import display
 
 from incidental.book import cache, live, static
 from incidental.book.geometry import drawn, points
-from incidental.book.kit import Explorer, View
+from incidental.book.kit import Draw, Explorer, View
 from incidental.book.still import picture, thumbnail
 from incidental.book.text import setting
 
@@ -55,13 +56,16 @@ def _unique_name(explorer: Explorer) -> str:
 def _drawings(explorer: Explorer, views: list[View], name: str) -> dict[str, str]:
     """Every state for the site, and the default state with its caption for print."""
     view = explorer.opening()
+    # Which of the samples was drawn means nothing to a reader who cannot draw another.
+    controls = {key: control for key, control in explorer.controls.items() if not isinstance(control, Draw)}
+    settings = setting(replace(explorer, controls=controls))
     numbers = "; ".join(f"{key}: {value}" for key, value in view.numbers.items())
     return {
         "name": name,
         "title": explorer.title,
         "alt": explorer.alt,
         "says": view.says,
-        "detail": " ".join(f"{part}." for part in (setting(explorer), numbers) if part),
+        "detail": " ".join(f"{part}." for part in (settings, numbers) if part),
         "html": static.page(explorer, views, name),
         "pdf": b64encode(picture(explorer, view, "pdf").getvalue()).decode(),
     }
