@@ -5,12 +5,11 @@ from base64 import b64decode
 from pathlib import Path
 
 from docutils import nodes
-from sphinx.addnodes import start_of_file, tabular_col_spec
+from sphinx.addnodes import tabular_col_spec
 from sphinx.application import Sphinx
-from sphinx_exercise.nodes import exercise_enumerable_node
 from sphinx_proof.nodes import proof_node
 
-from incidental.book import tex
+from incidental.book import links, paging, tex
 from incidental.book.figures import figure_node
 from incidental.book.kit import true_minus
 
@@ -31,11 +30,9 @@ def _figure(node: figure_node, file: Path) -> nodes.raw:
 
 
 def _fit_columns(table: nodes.table) -> None:
-    """Never break the lines of a narrow column, and keep the table with the words that introduce it."""
+    """Never break the lines of a narrow column."""
     columns = zip(*(row.children for row in table.findall(nodes.row)), strict=True)
     spec = "".join("l" if max(len(cell.astext()) for cell in column) < 20 else "L" for column in columns)
-    if isinstance(before := table.previous_sibling(), nodes.paragraph):
-        before.append(tex.raw(r"\nopagebreak"))
     table.parent.insert(table.parent.index(table), tabular_col_spec(spec=spec))
 
 
@@ -53,29 +50,25 @@ def _divide(app: Sphinx, tree: nodes.document) -> None:
         group.insert(0, tex.raw(rf"\bookpart{{{tex.escaped(part.caption)}}}"))
 
 
-def _label_targets(tree: nodes.document) -> None:
-    """Give explorers and exercises the labels that a Markdown link from another chapter expects."""
-    for node in list(tree.findall(nodes.Element)):
-        if isinstance(node, nodes.document | start_of_file):  # the front page, and then each chapter in turn
-            chapter = node["docname"]
-        elif isinstance(node, figure_node | exercise_enumerable_node):
-            name = f"figure-{node['name']}" if isinstance(node, figure_node) else node["label"]
-            label = rf"\phantomsection\label{{\detokenize{{{chapter}:{name}}}}}"
-            node.parent.insert(node.parent.index(node), tex.raw(label))
+def _drop_folded_code(tree: nodes.document) -> None:
+    for node in list(tree.findall(nodes.container)):
+        if "cell_input" in node["classes"] and "tag_hide-input" in node.parent["classes"]:
+            node.parent.remove(node)
 
 
 def _typeset(app: Sphinx, tree: nodes.document, docname: str) -> None:
     if app.builder.format != "latex":
         return
     shutil.copy(Path(__file__).with_name("assets") / "monograph.sty", app.outdir)
-    _label_targets(tree)
+    _drop_folded_code(tree)
+    paging.forbid_breaks(tree)
+    links.label_targets(tree)
+    links.locate(tree)
     for number, figure in enumerate(list(tree.findall(figure_node)), start=1):
         figure.parent.replace(figure, _figure(figure, Path(app.outdir, f"explorer-{number}.pdf")))
     for node in list(tree.findall(nodes.Element)):
         if "text_html" in node["classes"]:
             node.parent.replace(node, tex.from_html(node.astext()))
-        elif "cell_input" in node["classes"] and "tag_hide-input" in node.parent["classes"]:
-            node.parent.remove(node)
         elif isinstance(node, nodes.image) and "cell_output" in node.parent["classes"]:
             node.attributes = {"align": "center", "scale": PLOT_SCALE} | node.attributes
         elif isinstance(node, nodes.table):
