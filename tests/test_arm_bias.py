@@ -58,9 +58,21 @@ def test_the_controls_may_be_few_and_the_arms_several(shares):
     assert covers(inc.fit(formula, data), "x1") and not covers(inc.fit(formula, data, selection=False), "x1")
 
 
-def test_arms_that_leave_alike_cost_little():
-    data = trial(t=2, treated=1.5)
-    assert fitted(data).bse["x"] < 2 * fitted(data, selection=False).bse["x"]
+@pytest.mark.parametrize("t", [2, 4])
+@pytest.mark.parametrize("gap", [-2, -1, 0.4, 1])
+def test_a_real_gap_between_the_arms_does_not_hide_their_exits(t, gap):
+    rng, is_treated = np.random.default_rng(2), np.arange(40_000)[:, None] % 2
+    x = is_treated * (np.arange(t) > 0)
+    y = gap * is_treated + rng.normal(size=is_treated.shape) + x / 2 + rng.normal(size=x.shape)
+    log_odds = np.where(is_treated, -np.inf, -1.5 - y)
+    data = long_frame(x=x, y=y)[remaining(rng, np.ones(y.shape, bool), log_odds, returns=False).ravel()]
+    assert covers(fitted(data), "x") and not covers(fitted(data, selection=False), "x")
+
+
+def test_later_exits_that_show_the_arms_leaving_alike_narrow_the_allowance():
+    data = trial(treated=1.5)
+    all_exits, first_exits = (fitted(rows).bse["x"] for rows in (data, data[data.t < 2]))
+    assert all_exits < first_exits / 2
 
 
 def test_arms_that_differ_in_their_effects_cost_nothing_if_exits_are_random():
