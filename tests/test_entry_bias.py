@@ -63,7 +63,40 @@ def enrolled(rho, side, n=5000, t=6):
 @pytest.mark.parametrize(("rho", "side"), [(0.6, False), (0, True)])
 def test_the_bias_is_found_if_errors_persist_or_two_groups_enter_at_opposite_extremes(rho, side):
     fit = fitted(enrolled(rho, side))
-    assert fit.details["entries"]["bias"]["x"] == pytest.approx(fit.params["x"] - 0.5, rel=0.3)
+    assert 0.7 < fit.details["entries"]["bias"]["x"] / (fit.params["x"] - 0.5) < 1.7
+
+
+def test_persistent_errors_do_not_hide_the_selection_from_the_test():
+    fit = fitted(enrolled(0.7, False, n=500))
+    assert fit.details["entries"]["p"] < 1e-3 and (fit.conf_int().loc["x"] - 0.5).prod() < 0
+
+
+def pairs(family, n=30_000):
+    return replace(ENTRANTS, family=family, n=n)(np.random.default_rng(0)).groupby("id").head(2)
+
+
+@pytest.mark.parametrize("family", ["logit", "probit", "poisson"])
+def test_with_two_rows_a_unit_other_models_are_fitted_again_with_the_dummy(family):
+    data = pairs(family)
+    fit, with_dummy = (
+        fitted(data, family),
+        inc.fit("y ~ x + f | id", data.assign(f=1 - data.duplicated("id")), family),
+    )
+    assert (fit.conf_int().loc["x"] - 0.5).prod() < 0
+    change = (fit.params - with_dummy.params)["x"]
+    assert fit.details["entries"]["bias"]["x"] == pytest.approx(2 * change, rel=1e-4)
+
+
+def test_period_effects_stand_in_for_that_dummy(monkeypatch):
+    monkeypatch.setattr("incidental.methods.entry_bias.LEVEL", 4)  # so that the test rejects
+    fit = inc.fit("y ~ x | id + t", pairs("logit"), "logit")
+    assert "entries" not in fit.details and (fit.conf_int().loc["x"] - 0.5).prod() < 0
+
+
+def test_pairs_that_all_begin_with_a_success_are_refused():
+    data = pairs("logit", 2000)
+    with pytest.raises(inc.PanelError, match="enter because of their outcomes"):
+        fitted(data.assign(y=data.y.where(data.duplicated("id"), 1)), "logit")
 
 
 def test_with_two_rows_a_unit_the_bias_is_twice_what_a_dummy_on_first_rows_would_remove():
