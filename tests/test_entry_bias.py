@@ -75,34 +75,29 @@ def pairs(family, n=30_000):
     return replace(ENTRANTS, family=family, n=n)(np.random.default_rng(0)).groupby("id").head(2)
 
 
-@pytest.mark.parametrize("family", ["logit", "probit", "poisson"])
-def test_with_two_rows_a_unit_other_models_are_fitted_again_with_the_dummy(family):
-    data = pairs(family)
-    fit, with_dummy = (
-        fitted(data, family),
-        inc.fit("y ~ x + f | id", data.assign(f=1 - data.duplicated("id")), family),
-    )
+@pytest.mark.parametrize("effects", ["id", "id + t"])
+@pytest.mark.parametrize("family", ["gaussian", "logit", "probit", "poisson"])
+def test_the_interval_reaches_the_truth_with_two_rows_a_unit(family, effects):
+    fit = inc.fit(f"y ~ x | {effects}", pairs(family), family, time="t")
     assert (fit.conf_int().loc["x"] - 0.5).prod() < 0
-    change = (fit.params - with_dummy.params)["x"]
-    assert fit.details["entries"]["bias"]["x"] == pytest.approx(2 * change, rel=1e-4)
 
 
-def test_period_effects_stand_in_for_that_dummy(monkeypatch):
-    monkeypatch.setattr("incidental.methods.entry_bias.LEVEL", 4)  # so that the test rejects
-    fit = inc.fit("y ~ x | id + t", pairs("logit"), "logit")
-    assert "entries" not in fit.details and (fit.conf_int().loc["x"] - 0.5).prod() < 0
+@pytest.mark.parametrize("family", ["gaussian", "logit", "poisson"])
+def test_the_bias_of_pairs_is_half_again_what_two_more_regressors_would_remove(family):
+    data = pairs(family).assign(f=lambda d: 1 - d.duplicated("id"))
+    data = data[data.duplicated("id", keep=False)]
+    data["fx"] = data.f * (data.x - data.groupby(["f", "t"]).x.transform("mean"))
+    fit, wider = fitted(data, family), inc.fit("y ~ x + f + fx | id", data, family)
+    change = (fit.params - wider.params)["x"]
+    assert fit.details["entries"]["bias"]["x"] == pytest.approx(
+        1.5 * change, rel=0.01 if family == "gaussian" else 1e-4
+    )
 
 
 def test_pairs_that_all_begin_with_a_success_are_refused():
     data = pairs("logit", 2000)
     with pytest.raises(inc.PanelError, match="enter because of their outcomes"):
         fitted(data.assign(y=data.y.where(data.duplicated("id"), 1)), "logit")
-
-
-def test_with_two_rows_a_unit_the_bias_is_twice_what_a_dummy_on_first_rows_would_remove():
-    data = enrolled(0, False).groupby("id").head(2)
-    fit, with_dummy = fitted(data), inc.fit("y ~ x + f | id", data.assign(f=1 - data.duplicated("id")))
-    assert fit.details["entries"]["bias"]["x"] == pytest.approx(2 * (fit.params - with_dummy.params)["x"])
 
 
 def test_pairs_of_readings_keep_their_variances_interval():

@@ -7,39 +7,29 @@ and `kept` for the other rows' part of the information, that is
 
     the sum over first rows of  share / (1 - h),  over kept.
 
-If next to nothing is kept, as when units have two rows, it is the difference that a dummy on first rows would
-make. Errors with autocorrelation rho pass on some of the selection to later rows, and the difference is then
-about 1 - rho times the bias, or less for a regressor with a smooth trend.
+If next to nothing is kept, as when units have two rows, see `entering_pairs`. Errors with autocorrelation rho
+pass on some of the selection to later rows. The difference is then about 1 - rho times the bias, or less for
+a regressor with a smooth trend.
 
 The estimate stays as it is. The bias counts as a further error, and so does its own noise.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import scipy
-from scipy import special
 
-from ..core.arrays import TINY, Array, dot, flat, total
-from ..core.block import Block
-from ..core.estimate import Estimate, Influence
+from ..core.arrays import TINY, Array, total
+from ..core.estimate import Estimate
 from ..core.panel import Panel
-from ..errors import PanelError
-from ..numerics.covariance import LEAST_KEPT
-from ..numerics.linalg import generalised_inverse
 from .allowance import allowing_bias, reported_contrasts
-from .defaults import recommended
+from .entering_pairs import by_least_squares, by_refitting
+from .first_rows import Units, p_value
 
 LEVEL = 0.05  # generous, since the regressors can hide much of the selection from the test
-DUMMY_MARGIN = 2  # since selection also ties a first error to its regressors, which a dummy does not mend
+PAIRS_MARGIN = 1.5  # which stands in for the noise in that estimate
 LITTLE = 0.1  # of the information
-CERTAIN = 1e-9  # the least that 1 - h is taken to be
 MOST_PERSISTENT = 0.8  # of rho. An interval reaches to twice the bias, and so covers up to 0.9.
-ONLY_FIRST_ROWS = (
-    "Units seem to enter because of their outcomes, and with so few rows each the slopes cannot be told from "
-    "that. If you know that dates follow only the effects and the regressors, pass selection=False."
-)
 
 
 def with_entry_bias(panel: Panel, estimate: Estimate) -> Estimate:
@@ -53,11 +43,13 @@ def with_entry_bias(panel: Panel, estimate: Estimate) -> Estimate:
     influence = estimate.influence(reported[None, : len(panel.names)])
     units = [Units(part, start) for part in influence if part.block.length > 1]
     information = total(own.information for own in units)
-    if not (p := _p_value(units, information)) < LEVEL:
+    slopes = estimate.beta[0, : len(panel.names)]
+    if not (p := p_value(units, information, slopes)) < LEVEL:
         return estimate
     if (dropped := _without_first_rows(units, information)) is None:
-        bias = _with_a_dummy(units, information) if panel.family.least_squares else _refitted(panel, estimate)
-        bias = np.pad(DUMMY_MARGIN * bias, (0, len(panel.family.auxiliary)))
+        linear = panel.family.least_squares
+        bias = by_least_squares(units, information, slopes) if linear else by_refitting(panel, slopes)
+        bias = np.pad(PAIRS_MARGIN * bias, (0, len(panel.family.auxiliary)))
         return allowing_bias(panel, estimate, bias, np.zeros((len(bias), len(bias))), "entries", p)
     bias, noise, explained = dropped
     rho = _autocorrelation(units)
@@ -67,40 +59,6 @@ def with_entry_bias(panel: Panel, estimate: Estimate) -> Estimate:
         bias, noise = np.r_[bias, of_variance], scipy.linalg.block_diag(noise, relative_noise)
     doubt = noise @ reported @ estimate.cov[0] @ reported.T @ noise.T
     return allowing_bias(panel, estimate, bias, doubt, "entries", p)
-
-
-class Units:
-    """One block's `Influence` on the K slopes."""
-
-    def __init__(self, part: Influence, start: int) -> None:
-        assert part.block.time is not None
-        self.late = part.block.time[0, 0] > start
-        self.sensitivity, self.residual = part.sensitivity[0], part.residual[0]  # (K, T, n) and (T, n)
-        self.variance = np.ones(self.residual.shape) if part.variance is None else part.variance[0]
-        self.information = flat(self.sensitivity * self.variance) @ flat(self.sensitivity).T
-
-    @property
-    def rest(self) -> Array:
-        """1 - h, for each first row."""
-        return (1 - self.variance[0] / (self.variance.sum(0) + TINY)).clip(CERTAIN)
-
-
-def _p_value(units: Sequence[Units], information: Array) -> float:
-    """Of score tests that first residuals have mean zero, for late units and for all, and that the late ones
-    are unrelated to each slope's sensitivity.
-
-    Their variances allow for what the slopes absorb. Each of the three has a third of the level.
-    """
-    late = np.hstack([own.late for own in units])
-    first = np.hstack([own.sensitivity[:, 0] for own in units])
-    terms = np.vstack([late, np.ones(len(late)), first * late])
-    overlap = terms * np.hstack([own.variance[0] for own in units]) @ first.T
-    shares = np.hstack([dot(own.sensitivity, own.residual) for own in units])
-    scores = terms * np.hstack([own.residual[0] for own in units])
-    net = scores - overlap @ generalised_inverse(information[None])[0][0] @ shares
-    variances = np.vecdot(net, net) + LEAST_KEPT * np.vecdot(scores, scores)
-    of_late, of_all, *of_slopes = special.chdtrc(1, scores.sum(1) ** 2 / (variances + TINY))
-    return 3 * float(min([of_late, of_all, *(len(of_slopes) * p for p in of_slopes)]))
 
 
 def _without_first_rows(units: Sequence[Units], information: Array) -> tuple[Array, Array, float] | None:
@@ -118,32 +76,6 @@ def _without_first_rows(units: Sequence[Units], information: Array) -> tuple[Arr
         return None
     kept, along, back = (1 - fraction).clip(max=1), directions.T @ shares, information @ directions
     return back @ (along / kept), back * np.sqrt(1 / kept - 1) @ directions.T, float(along @ (along / kept))
-
-
-def _with_a_dummy(units: Sequence[Units], information: Array) -> Array:
-    """The slopes' bias in a linear model, from leaving out a dummy on first rows."""
-    overlap = total(own.sensitivity[:, 0] @ own.variance[0] for own in units)
-    of_dummy = sum(own.variance[0] @ own.rest for own in units)
-    left = max(of_dummy - overlap @ np.linalg.solve(information, overlap), LEAST_KEPT * of_dummy)
-    return overlap * sum(own.residual[0].sum() for own in units) / left
-
-
-def _refitted(panel: Panel, estimate: Estimate) -> Array:
-    """The same in any other, where the missing dummy also shrinks the slopes."""
-    blocks, boundary = ([_marking_first_rows(b) for b in part] for part in (panel.blocks, panel.boundary))
-    marked = replace(panel, names=[*panel.names, "first row"], blocks=blocks, boundary=boundary)
-    if marked.redundant.either.any():  # as with period effects, which then do the dummy's work
-        return np.zeros(len(panel.names))
-    if (again := recommended(panel).method(marked)).failure[0]:
-        raise PanelError(ONLY_FIRST_ROWS)
-    return estimate.beta[0, : len(panel.names)] - again.beta[0, : len(panel.names)]
-
-
-def _marking_first_rows(block: Block) -> Block:
-    dummy = np.zeros(block.y.shape)[:, None]
-    dummy[:, :, 0] = 1
-    own = Block.of(block.y, dummy)
-    return replace(block, x=np.hstack([block.x, own.x]), means=np.hstack([block.means, own.means]))
 
 
 def _of_variance(
