@@ -15,9 +15,7 @@ from ..numerics.lagged import chains, longest_lag
 from ..numerics.random_effects import RandomEffects, lag_means
 from .dynamic_residuals import ChainResiduals, informative, residuals
 from .efficient_residuals import LONGEST, ListedResiduals, efficient_residuals
-from .unit_moments import Solution, UnitMoments, gather, scatter
-
-FEW_DUMMIES = 10  # with more, the slope is measured only along the regressors, by finite differences
+from .unit_moments import FEW_DUMMIES, Solution, UnitMoments, gather, scatter
 
 
 class Rows(NamedTuple):

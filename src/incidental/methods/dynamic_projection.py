@@ -100,9 +100,9 @@ def _solve(panel: Panel, moments: Moments, first: Estimate) -> tuple[Solution[Ro
     if moments.gives_slope:
         solution = downward_root(moments, first, start, UNSOLVED, patience=PATIENCE)
     elif crowding(panel) > NEGLIGIBLE:  # where a firm's equation has no root, the search would take minutes
-        solution = downward_root(moments, first, start, TOO_CROWDED, len(panel.names), 2 * panel.width + 100)
+        solution = downward_root(moments, first, start, TOO_CROWDED, patience=2 * panel.width + 100)
     else:
-        solution = downward_root(moments, first, start, UNSOLVED, measured=len(panel.names))
+        solution = downward_root(moments, first, start, UNSOLVED)
     if (weak := are_weak(panel, moments, first, solution)).any():
         solution, least = solve_again(moments, solution, np.where(weak[:, None], start, np.nan))
     again = (solution.estimate.failure != "") & (first.failure == "")

@@ -19,6 +19,7 @@ from scipy import special
 from ..core.arrays import TINY, Array, times
 from ..core.estimate import Estimate
 from ..numerics.ascent import Peak, climb, free_inverse
+from ..progress import progress_bar
 from .lag_interval import carried_end, critical_values
 from .quasi_objective import Likelihood
 
@@ -64,20 +65,22 @@ class Profile:
         roots, path = [np.zeros(len(stride))], [self.report(here.at)]
         other_matters = self._root(lag, self.other_peak) < REACH
         lost = np.zeros(len(stride), int)
-        while going.any() and len(roots) <= MAX_STEPS:
-            to_other = side * (self.other_peak.at - here.at)[:, lag]
-            other_is_ahead = other_matters & (to_other > stride / 100)
-            distance = np.where(other_is_ahead, np.minimum(stride, to_other), stride)
-            trial = self._moved(here, lag, np.where(going, side * distance, np.nan))
-            rise = abs(self._root(lag, trial) - roots[-1])
-            taken = rise < 1.5 * RISE  # a longer step could cut a corner of the profile
-            for values, new in zip(here, trial, strict=True):
-                values[taken] = new[taken]
-            roots.append(np.where(going, self._root(lag, here), np.nan))
-            path.append(self.report(here.at))
-            stride = distance * np.clip(np.nan_to_num(RISE / (rise + TINY)), 0.25, 2)
-            lost += np.isnan(trial.height) & (roots[-1] > REACH / 2)
-            going &= ((roots[-1] < REACH) | other_is_ahead) & (lost < MOST_LOST)
+        with progress_bar(None, "steps") as bar:
+            while going.any() and len(roots) <= MAX_STEPS:
+                to_other = side * (self.other_peak.at - here.at)[:, lag]
+                other_is_ahead = other_matters & (to_other > stride / 100)
+                distance = np.where(other_is_ahead, np.minimum(stride, to_other), stride)
+                trial = self._moved(here, lag, np.where(going, side * distance, np.nan))
+                rise = abs(self._root(lag, trial) - roots[-1])
+                taken = rise < 1.5 * RISE  # a longer step could cut a corner of the profile
+                for values, new in zip(here, trial, strict=True):
+                    values[taken] = new[taken]
+                roots.append(np.where(going, self._root(lag, here), np.nan))
+                path.append(self.report(here.at))
+                stride = distance * np.clip(np.nan_to_num(RISE / (rise + TINY)), 0.25, 2)
+                lost += np.isnan(trial.height) & (roots[-1] > REACH / 2)
+                going &= ((roots[-1] < REACH) | other_is_ahead) & (lost < MOST_LOST)
+                bar.update()
         return np.stack(roots, 1), np.stack(path, 1)
 
     def _edge(self, lag: int, side: int, critical: Array) -> Array:

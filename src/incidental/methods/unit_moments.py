@@ -18,6 +18,7 @@ from ..numerics.equations import Broyden, solve
 from ..numerics.linalg import inverse, positive_definite
 from ..progress import progress_bar
 
+FEW_DUMMIES = 10  # with more, finite differences measure the slope only along the regressors
 ROUGH_TOLERANCE = 3e-5  # on the last step, where there are too many coefficients to learn the slope well
 
 Rows = TypeVar("Rows")
@@ -65,17 +66,17 @@ def downward_root(
     mle: Estimate,
     start: Array,
     unsolved: str,
-    measured: int | None = None,
     patience: float = np.inf,
 ) -> Solution[Rows]:
     """The root near `start` at which the moments cross zero downwards, or else the failure `unsolved`.
 
-    `measured` is as in `Broyden.measured_slope`. A panel fails if it needs more passes than `patience`.
+    A panel fails if it needs more passes than `patience`.
     """
     panel, found = moments.panel, mle.failure == ""
     information = np.where(found[:, None, None], inverse(mle.cov), np.eye(panel.width))
     moments.wanted &= found
     passes = np.zeros(panel.batch)
+    measured = len(panel.names) if panel.dummies > FEW_DUMMIES and not moments.gives_slope else None
     with _tuned_for_passes(), progress_bar(None, "passes") as bar:
 
         def one_pass(live: Array, beta: Array, slope: Array | None = None) -> Array:

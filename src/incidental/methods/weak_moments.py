@@ -14,7 +14,7 @@ from ..core.panel import Panel
 from ..numerics.equations import bread
 from ..numerics.linalg import inverse, positive_definite
 from ..numerics.random_effects import random_effects
-from .dynamic_moments import FEW_DUMMIES, EfficientMoments, Moments, Rows, merged
+from .dynamic_moments import EfficientMoments, Moments, Rows, merged
 from .efficient_residuals import LONGEST
 from .unit_moments import Solution, downward_root
 
@@ -61,8 +61,7 @@ def solve_again(moments: Moments, usual: Solution[Rows], start: Array) -> tuple[
     slope = efficient.expected(effects.beta)[0]
     skipped = failures((~positive_definite(slope), WEAK))
     guess = Estimate(effects.beta, inverse((slope + slope.mT) / 2), skipped)
-    measured = len(panel.names) if panel.dummies > FEW_DUMMIES else None
-    root = downward_root(efficient, guess, effects.beta, WEAK, measured, PATIENCE + 3 * panel.width)
+    root = downward_root(efficient, guess, effects.beta, WEAK, patience=PATIENCE + 3 * panel.width)
     solved = (root.estimate.failure == "") & positive_definite(root.slope - VANISHED * slope)
 
     slope, covariance = efficient.expected(np.where(solved[:, None], root.estimate.beta, effects.beta))
