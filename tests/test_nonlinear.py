@@ -193,3 +193,12 @@ def test_the_last_bit_of_a_mean_does_not_change_the_draws(family):
 def test_the_tabulated_normal_distribution_function():
     u = np.linspace(-12, 12, 10_001)
     np.testing.assert_allclose(normal_cdf(u), special.ndtr(u), rtol=0, atol=2e-9)
+
+
+def test_a_slope_measured_along_the_regressors_gives_the_same_errors(simulate, monkeypatch):
+    data = simulate("probit", 1500, 12)
+    quick = inc.fit("y ~ a | id + t", data, "probit", "jeffreys")
+    monkeypatch.setattr("incidental.methods.unit_moments.FEW_DUMMIES", 100)
+    full = inc.fit("y ~ a | id + t", data, "probit", "jeffreys")
+    assert quick.params["a"] == pytest.approx(full.params["a"], abs=0.001 * full.bse["a"])
+    assert quick.bse["a"] == pytest.approx(full.bse["a"], rel=0.005) and quick.bse["a"] != full.bse["a"]

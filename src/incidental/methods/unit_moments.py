@@ -19,6 +19,7 @@ from ..numerics.linalg import inverse, positive_definite
 from ..progress import progress_bar
 
 FEW_DUMMIES = 10  # with more, finite differences measure the slope only along the regressors
+FEW_ROWS = 10_000  # with fewer, that can move an error by over 1%, and a static panel's passes are cheap
 ROUGH_TOLERANCE = 3e-5  # on the last step, where there are too many coefficients to learn the slope well
 
 Rows = TypeVar("Rows")
@@ -76,7 +77,8 @@ def downward_root(
     information = np.where(found[:, None, None], inverse(mle.cov), np.eye(panel.width))
     moments.wanted &= found
     passes = np.zeros(panel.batch)
-    measured = len(panel.names) if panel.dummies > FEW_DUMMIES and not moments.gives_slope else None
+    costly = panel.dummies > FEW_DUMMIES and (panel.lags or panel.n_rows.max() > FEW_ROWS)
+    measured = len(panel.names) if costly and not moments.gives_slope else None
     with _tuned_for_passes(), progress_bar(None, "passes") as bar:
 
         def one_pass(live: Array, beta: Array, slope: Array | None = None) -> Array:
