@@ -25,6 +25,7 @@ site: $(READY)
 
 pdf: typeset
 	! grep -A1 -e Overfull -e 'Warning: Hyper reference' $(PRINTED).log
+	$(BIN)/pytest --quiet -m typesets tests/book/test_printing.py
 	@echo "Open $(CURDIR)/$(PRINTED).pdf"
 
 typeset: $(READY)

@@ -59,13 +59,9 @@ def test_the_controls_may_be_few_and_the_arms_several(shares):
 
 
 @pytest.mark.parametrize("t", [2, 4])
-@pytest.mark.parametrize("gap", [-2, -1, 0.4, 1])
+@pytest.mark.parametrize("gap", [-2, -1, 0.35, 1])
 def test_a_real_gap_between_the_arms_does_not_hide_their_exits(t, gap):
-    rng, is_treated = np.random.default_rng(2), np.arange(40_000)[:, None] % 2
-    x = is_treated * (np.arange(t) > 0)
-    y = gap * is_treated + rng.normal(size=is_treated.shape) + x / 2 + rng.normal(size=x.shape)
-    log_odds = np.where(is_treated, -np.inf, -1.5 - y)
-    data = long_frame(x=x, y=y)[remaining(rng, np.ones(y.shape, bool), log_odds, returns=False).ravel()]
+    data = two_arms(np.random.default_rng(2), "gaussian", 40_000, t, controls=1.5, treated=0, gap=gap)
     assert covers(fitted(data), "x") and not covers(fitted(data, selection=False), "x")
 
 

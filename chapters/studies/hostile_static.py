@@ -130,6 +130,12 @@ TRIALS = {
     "Gaussian trial, unlucky controls leave, 2,000 × 4": Trial(
         partial(two_arms, family="gaussian", n=2000, t=4, controls=1.5, treated=0), "y ~ x | id + t", "x", 0.5
     ),
+    "the same, with a real gap that hides it, 10,000 × 2": Trial(
+        partial(two_arms, family="gaussian", n=10_000, t=2, controls=1.5, treated=0, gap=0.35),
+        "y ~ x | id + t",
+        "x",
+        0.5,
+    ),
     "Poisson, entry at a high count, 20,000 × 6": Leavers(
         "poisson", 20_000, 6, when_high, enters=True
     ).trial(),

@@ -41,14 +41,17 @@ def remaining(rng: Rng, seen: np.ndarray, log_odds: np.ndarray, returns: bool) -
     return seen & ~np.pad(gone[:, :-1], [(0, 0), (1, 0)])
 
 
-def two_arms(rng: Rng, family: str, n: int, t: int, controls: float, treated: float) -> pd.DataFrame:
+def two_arms(
+    rng: Rng, family: str, n: int, t: int, controls: float, treated: float, gap: float = 0
+) -> pd.DataFrame:
     """Half are treated after the first reading, with a slope of 0.5.
 
     A standard deviation of the outcome lowers the log odds of leaving by the amount given for each arm.
+    The treated units' effects are higher by `gap`.
     """
     is_treated = rng.random((n, 1)) < 0.5
     x = is_treated * (np.arange(t) > 0) * 1.0
-    y = FAMILIES[family].draw(rng, 0.7 * rng.normal(size=(n, 1)) + x / 2)
+    y = FAMILIES[family].draw(rng, 0.7 * rng.normal(size=(n, 1)) + gap * is_treated + x / 2)
     log_odds = -2 - np.where(is_treated, treated, controls) * stats.zscore(y, axis=None)
     return long_frame(x=x, y=y)[remaining(rng, np.ones(y.shape, bool), log_odds, returns=False).ravel()]
 

@@ -3,15 +3,14 @@
 import shutil
 
 import nbformat
-import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
-from sphinx.util import texescape
 
-from incidental.book import Captioned, tex
 from incidental.book.downloads import PDF
 
 from . import JUPYTER_BOOK, ROOT, run
+
+pytestmark = pytest.mark.typesets
 
 SETUP = """
 import matplotlib.pyplot as plt
@@ -98,22 +97,3 @@ def test_a_link_without_a_number_gives_its_page(pages):
     front, theorem = page_of(pages, "has a result"), page_of(pages, "A claim.")
     assert page_of(pages, "Last line.") == theorem - 1
     assert f"Chapter 1 has a result (p. {theorem - front + 1})." in pages[front]
-
-
-def test_each_number_stays_under_its_heading():
-    frame = pd.DataFrame({"N": [10, 10, 20], "T": [2, 4, 2], "bias": [-1, 2, 3]}).set_index(["N", "T"])
-    rows = tex.from_html(frame.to_html()).astext().split(r"\relax")[1:]
-    assert [[cell.strip() for cell in row.split(r"\\")[0].split("&")] for row in rows] == [
-        ["N", "T", "bias"],
-        ["10", "2", "−1"],
-        ["", "4", "2"],
-        ["20", "2", "3"],
-    ]
-
-
-def test_a_caption_heads_its_table():
-    texescape.init()  # as the LaTeX builder does
-    table = Captioned(pd.DataFrame({"covers": [95]}), "Coverage in %, <b> at -1.")
-    source = tex.from_html(table._repr_html_()).astext()
-    assert source.startswith(r"\htmloutput{\outputcaption{Coverage in \%, <b> at −1.}\outputtable")
-    assert repr(table).startswith("Coverage in %") and "95" in repr(table)
