@@ -244,3 +244,16 @@ def test_a_counts_interval_covers_where_a_few_overdispersed_units_hold_most_of_t
         fit = inc.fit("y ~ x | id", pd.DataFrame({"id": unit, "x": x, "y": y}), "poisson")
         covered.append(fit.average_effects().eval(f"lower < {truth} < upper")["x"])
     assert np.mean(covered) > 0.925
+
+
+@pytest.mark.parametrize("family", ["logit", "probit"])
+def test_a_slope_of_exactly_zero_leaves_its_effect_uncertain(family):
+    def table(rises, falls):
+        y = np.repeat([[0, 1], [1, 0], [0, 0], [1, 1]], [rises, falls, 500, 500], 0)
+        data = pd.DataFrame({"id": np.arange(len(y)).repeat(2), "d": np.tile([0, 1], len(y)), "y": y.ravel()})
+        return inc.fit("y ~ d | id", data, family).average_effects().loc["d"]
+
+    tied, nearly = table(300, 300), table(301, 299)
+    assert tied.effect == pytest.approx(0, abs=1e-9)
+    assert tied.se == pytest.approx(nearly.se, rel=0.1)
+    assert tied.upper - tied.lower == pytest.approx(nearly.upper - nearly.lower, rel=0.15)

@@ -103,6 +103,12 @@ def test_one_treated_unit_has_the_variance_of_the_placebos():
     assert inc.fit("y ~ x | id", data).bse["x"] > fit.bse["x"]  # without time, any correlation is allowed for
 
 
+def test_a_noisy_treated_units_error_ignores_the_periods_labels():
+    data = one_treated().eval("y = y * (1 + 99 * (id == 0))")
+    named = data.assign(t="wave " + data["t"].astype(str)).sample(frac=1, random_state=0)
+    np.testing.assert_allclose(*(inc.fit("y ~ x | id + t", rows).table() for rows in (data, named)))
+
+
 def test_a_noisy_treated_unit_gets_a_larger_error():
     data = one_treated()
     noisy = data.assign(y=data["y"] * np.where(data["id"] == 0, 100, 1))

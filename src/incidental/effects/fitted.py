@@ -17,6 +17,7 @@ from ..core.panel import Panel
 from ..numerics.network import Network, reciprocal
 from ..numerics.newton import TOLERANCE
 from ..numerics.profile import best_effects
+from ..numerics.whole_index import WholeIndex
 from .dispersion import Dispersion, moderated
 from .effect_errors import effect_variances
 from .long_form import LongForm
@@ -74,7 +75,8 @@ class FittedEffects:
     def _from_dummies(self) -> Array:
         """The fit's own period effects, since refitting them beside the units' would bring back the bias."""
         beta = np.where(np.arange(self.panel.width) < self.named, 0, self.estimate.beta)
-        rows = [(b.index(beta)[0] + b.mean_index(beta[None])[0]).ravel() for b in self.panel.everyone.blocks]
+        index = WholeIndex(self.panel, beta[None])
+        rows = [index(block).ravel() for block in self.panel.everyone.blocks]
         return np.bincount(self.long.second, np.concatenate(rows)) / np.bincount(self.long.second)
 
     @np.errstate(all="ignore")

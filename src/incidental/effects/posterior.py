@@ -31,6 +31,7 @@ STEPS = 200
 BORROWED = 5  # units' worth of the whole panel's distribution, added to each group's
 LONG = 32  # rows, beyond which a unit's posterior is too narrow for the grid, and its score is not needed
 STRETCH = 1e-3  # the share by which the slopes are raised, to measure a growth
+FLAT = 1e-14  # a variance of x'beta below which the slopes are zero, and a growth is only rounding
 PIECE_ROWS = 2_000  # handled at once
 
 
@@ -96,7 +97,7 @@ class Posterior:
             for row, missed, each in zip(gradient, growth - gradient @ beta, self.effects, strict=True):
                 columns = each.effect.columns
                 direction = self.panel.gram[0][np.ix_(columns, columns)] @ beta[columns]
-                row[columns] += missed * direction / (direction @ beta[columns] + TINY)
+                row[columns] += missed * direction / (direction @ beta[columns] + FLAT * self.panel.n_rows[0])
         return gradient
 
     @cached_property

@@ -48,12 +48,12 @@ def borrowed_covariance(
     own, others = rows.cluster == cluster, usable[rows.cluster]
     loadings = rows.sensitivity[:, own] * np.sqrt(rows.variance[own])  # on residuals of unit variance
     information = loadings @ loadings.T
-    if not others.any():
-        return information, np.nan
-    factor = _placebo_factor(rows, cluster, usable, np.diag(information))
-    dispersion = max(_dispersion(rows, own), _dispersion(rows, others))
+    factor, dispersion, df = np.zeros(len(information)), _dispersion(rows, own), np.nan
+    if others.any():
+        factor = _placebo_factor(rows, cluster, usable, np.diag(information))
+        dispersion, df = max(dispersion, _dispersion(rows, others)), len(pd.unique(rows.cluster[others]))
     factor = np.where(factor > 0, factor, dispersion * abs(loadings).sum(1) ** 2 / np.diag(information))
-    return information * np.sqrt(np.outer(factor, factor)), len(pd.unique(rows.cluster[others]))
+    return information * np.sqrt(np.outer(factor, factor)), df
 
 
 def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Array) -> Array:
@@ -74,12 +74,11 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
     size = cells.variance[cluster].mean() / (
         cells.weight @ cells.variance.sum(1) / (cells.weight @ (cells.variance > 0).sum(1))
     )
-    noise = 0.0
-    if len(periods) > 2:  # of its changes, one has been fitted away
-        noise = (
-            (np.diff(cells.residual[cluster]) ** 2).sum() / (len(periods) - 2) / np.diag(changes, 1).mean()
-        )
-    return np.where(length > 0.01 * information, factor * max(1, size, noise), np.nan)
+    # The cluster's own residuals have lost the pattern's direction, and with it `factor` of their variance.
+    expected = changes.sum() / (2 * len(periods)) - factor
+    margin = len(periods) / (len(periods) - 2) if len(periods) > 2 else 0  # as few periods measure it poorly
+    noise = margin * len(periods) * cells.residual[cluster].var() / expected
+    return np.where(length > 0.01 * information, factor * np.fmax(max(1, size), noise), np.nan)
 
 
 def _cells(rows: FlatRows, periods: Array, usable: Array) -> Cells:

@@ -88,12 +88,12 @@ def sandwich(
         way_df = np.maximum(1 / concentration - 1, 1)
         if (absorbed := (leverage > DOMINANT) & (share.weight[:, None] > 0)).any():
             dominant = absorbed & (supplied > SLIGHT)
+            way_df[dominant.any(2)] = np.nan
             for b, cluster in np.argwhere(dominant.any(1)):
                 own = np.flatnonzero(dominant[b, :, cluster])
                 usable = ~dominant[b, own].any(0)
-                extra, way_df[b, own] = borrowed_covariance(
-                    influence(contrasts[:, own]), b, way, cluster, usable
-                )
+                extra, own_df = borrowed_covariance(influence(contrasts[:, own]), b, way, cluster, usable)
+                way_df[b, own] = np.fmin(way_df[b, own], own_df)
                 borrowed[b, own[:, None], own] += extra / deflation[b]
         df = np.minimum(df, np.fmin(way_df, observed_df(share)) if tallies.rare else way_df)
     return Sandwich(tallies.shares, np.where(np.isnan(df)[..., None], np.nan, borrowed), df)
