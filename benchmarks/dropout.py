@@ -5,6 +5,7 @@ python benchmarks/dropout.py prints the two tables.
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,16 @@ from incidental.methods.allowance import CAUSES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "chapters"))
 from studies.hostile_dynamic import Process, at_random, by_effect, skewed
-from studies.leavers import Leavers, after_a_fall, below_a_cut_off, on_the_record, when_high, when_low
+from studies.leavers import (
+    Leavers,
+    after_a_fall,
+    below_a_cut_off,
+    on_the_record,
+    two_arms,
+    when_high,
+    when_low,
+)
+from studies.trial import Trial
 
 DRAWS = 100
 PERSISTENT = Process(10_000, 6, (0.8,), effect=0.2)
@@ -62,9 +72,28 @@ ALLOWED_FOR = {
 }
 
 
-def allowance(design, seed):
+def first_two_rows(design, rng):
+    return design(rng).groupby("id").head(2)
+
+
+def two_armed(t, treated, gap=0):
+    draw = partial(two_arms, family="gaussian", n=10_000, t=t, controls=1.5, treated=treated, gap=gap)
+    return Trial(draw, "y ~ x | id + t", "x", 0.5)
+
+
+ENTRANTS = ALLOWED_FOR["logit | a high outcome, for entry"]
+TRIALS = {name: design.trial() for name, design in ALLOWED_FOR.items()} | {
+    "logit, two rows a unit | the same": replace(ENTRANTS.trial(), draw=partial(first_two_rows, ENTRANTS)),
+    "Gaussian trial | a low outcome, for controls": two_armed(6, 0),
+    "Gaussian trial | a low outcome, in both arms": two_armed(6, 1.5),
+    "the same, T = 2 | a low outcome, in both arms": two_armed(2, 1.5),
+    "the same, with a real gap | a low outcome, for controls": two_armed(2, 0, 0.35),
+}
+
+
+def allowance(trial, seed):
     """The error, its estimate, the interval's widening, and whether it covers before and after that."""
-    trial, data = design.trial(), design(np.random.default_rng(seed))
+    data = trial.draw(np.random.default_rng(seed))
     fit = inc.fit(trial.formula, data, **trial.arguments)
     plain = inc.fit(trial.formula, data, **trial.arguments, selection=False)
     ends = np.array([own.conf_int().loc[trial.parameter] for own in (plain, fit)]) - trial.truth
@@ -92,7 +121,7 @@ if __name__ == "__main__":
         print(f"| {name} | {process.n:,} | {cells} |", flush=True)
     print("\n| Model | Dates follow | Bias | As estimated | Widening | Coverage if ignored | Coverage |")
     print("|---|---|---|---|---|---|---|")
-    for name, design in ALLOWED_FOR.items():
-        bias, found, ratio, before, after = np.mean([allowance(design, seed) for seed in range(DRAWS)], 0)
+    for name, trial in TRIALS.items():
+        bias, found, ratio, before, after = np.mean([allowance(trial, seed) for seed in range(DRAWS)], 0)
         cells = f"{bias:z.3f} | {found:z.3f} | {ratio:.1f} | {before:.0%} | {after:.0%}".replace("-", "−")
         print(f"| {name} | {cells} |", flush=True)

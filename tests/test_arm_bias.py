@@ -85,3 +85,43 @@ def test_the_allowance_ignores_order_labels_origin_and_scale():
     one, two = fitted(data), fitted(other.assign(id="unit " + other.id.astype(str)))
     assert "arms" in one.details
     pd.testing.assert_series_equal(two.bse, 500 * one.bse, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_written_period_dummies_get_the_allowance_of_period_effects(family):
+    data = trial(family, t=2)
+    assert inc.fit("y ~ x + t | id", data, family, time="t").bse["x"] == pytest.approx(
+        fitted(data, family).bse["x"], rel=0.05
+    )
+
+
+def with_rare_dummy(data):
+    return data.assign(k=1 * (np.random.default_rng(0).random(len(data)) < 0.05))
+
+
+def test_an_unrelated_rare_dummy_leaves_the_allowance_as_it_was():
+    data = with_rare_dummy(trial(t=2, treated=1.5))
+    assert inc.fit("y ~ x + k | id + t", data).bse["x"] == pytest.approx(fitted(data).bse["x"], rel=0.2)
+
+
+def test_a_rare_dummy_is_not_taken_for_an_arm_that_is_never_shown():
+    data = with_rare_dummy(trial(t=6, treated=1.5))
+    fit, plain = (inc.fit("y ~ k | id + t", data, selection=own) for own in (True, False))
+    assert fit.bse["k"] < 2.5 * plain.bse["k"]
+
+
+def test_exits_that_follow_a_regressor_cost_nothing():
+    rng, x = np.random.default_rng(0), np.arange(20_000)[:, None] % 2 * np.arange(2)
+    z = rng.normal(size=x.shape)
+    seen = remaining(rng, np.ones(x.shape, bool), -1.5 - z, returns=False)
+    data = long_frame(x=x, z=z, y=x / 2 + z + rng.normal(size=x.shape))[seen.ravel()]
+    assert "arms" not in inc.fit("y ~ x + z | id + t", data).details
+
+
+def test_the_interval_reaches_the_truth_if_only_a_small_arm_leaves():
+    rng, is_treated = np.random.default_rng(0), np.arange(40_000)[:, None] % 20 == 0
+    x = 1 * is_treated * (np.arange(4) > 0)
+    y = rng.normal(size=is_treated.shape) + x / 2 + rng.normal(size=x.shape)
+    seen = remaining(rng, np.ones(x.shape, bool), np.where(is_treated, -1.5 - y, -np.inf), returns=False)
+    data = long_frame(x=x, y=y)[seen.ravel()]
+    assert covers(fitted(data), "x") and not covers(fitted(data, selection=False), "x")

@@ -111,3 +111,11 @@ def test_the_allowance_ignores_order_labels_origin_and_scale():
     one, two = fitted(data), fitted(other.assign(id="unit " + other.id.astype(str), t=other.t + 1990))
     assert "entries" in one.details
     pd.testing.assert_series_equal(two.bse, 500 * one.bse, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_pairs_that_all_start_from_one_value_ignore_its_origin(family):
+    data = pairs(family, 5000)
+    data = data.assign(x=data.duplicated("id") * (data.id % 2) * 1.0)
+    one, two = (fitted(rows, family) for rows in (data, data.eval("x = x + 0.1")))
+    assert "entries" in one.details and two.bse["x"] == pytest.approx(one.bse["x"], rel=1e-6)

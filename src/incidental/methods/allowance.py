@@ -15,7 +15,7 @@ from .serial_correlation import p_text
 LEVEL = 0.01  # of the tests: a bias of half a standard error as a rule comes with far stronger evidence
 CAUSES = {
     "exits": "leaving after unusual outcomes",
-    "entries": "entering after unusual outcomes",
+    "entries": "entering after unusual outcomes, or meeting shocks that period effects would absorb",
     "arms": "leaving one arm of a treatment after unusual outcomes",
 }
 
@@ -51,5 +51,6 @@ def allowing_bias(
     wider = estimate.allowing(bias[None] @ reported, note, reported.T @ doubt @ reported)
     if (diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all():
         return estimate
-    found = {"p": p, "bias": pd.Series(bias, list(panel.reported))}
+    parts = {"bias": bias, "doubt": np.sqrt(abs(doubt.diagonal()))}
+    found = {"p": p} | {name: pd.Series(values, list(panel.reported)) for name, values in parts.items()}
     return replace(wider, details={**estimate.details, cause: found})

@@ -10,7 +10,7 @@ the arms may also differ in their effects, which can make a gap or hide one. So 
 is the gap, kept between two bounds:
 
 - At most, all the exits came from one arm.
-- At least, they were as unbalanced as the first exits after the arms are shown. With none, the bounds meet.
+- At least, they were as unbalanced as the exits after the arms are shown. With none, the bounds meet.
 
 Those later exits can raise both bounds, as they do when two arms leave at opposite extremes.
 """
@@ -20,13 +20,11 @@ import pandas as pd
 
 from ..core.arrays import TINY, Array, group_means
 from ..core.estimate import Estimate
-from ..numerics.linalg import generalised_inverse
 from .allowance import LEVEL, allowing_bias, unit_shares
 from .arms import ROUNDING, Score, later_exits, waiting
+from .hazard import beyond_regressors
 from .risk_sets import RiskSet, RiskSets
 from .visits import Visits
-
-FURTHEST = 3  # that an arm's a is taken to be, as it is for an arm with a tenth of the units
 
 
 def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estimate:
@@ -36,10 +34,8 @@ def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estima
         return estimate
     quits, pauses = risks
     sets = [(own, waits[own.visit][:, own.units]) for own in quits + pauses if own.visit < len(waits)]
-    latest = [(own, own.summaries[0] * mask.any(0)) for own, mask in sets]
-    squares = [(own, y**2 - np.mean(y**2)) for own, y in latest]
     later = later_exits(visits, quits, columns, waits)
-    if not (p := min(Score.of(latest).p, Score.of(squares).p, later.p)) < LEVEL:
+    if not (p := min(_p_value(visits, sets), later.p)) < LEVEL:
         return estimate
     shares = visits.of_units(unit_shares(panel, estimate))
     means = np.hstack([[b.column(k)[0].mean(0) / visits.spread[k] for k in columns] for b in visits.blocks])
@@ -48,17 +44,42 @@ def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estima
         if not (stays := ~at_risk.leaves & mask.any(0)).any():
             continue
         units, y = np.arange(len(visits.lengths))[at_risk.units][stays], at_risk.summaries[0, stays]
-        a, alike = _arms(at_risk, units, means[:, units], visits.lengths[units], mask[:, stays])
-        terms = a * (y - group_means(y, alike))
-        slopes = shares[:, units] @ terms.T @ generalised_inverse((terms @ terms.T)[None])[0][0]
-        gap, leavers = terms.sum(1), (at_risk.leaves & mask.any(0)).sum()
-        size, furthest = np.linalg.norm(gap) + TINY, min(np.linalg.norm(a, axis=0).max(), FURTHEST)
-        as_later = later.covariance * mask.any(0).sum() * (later.p < LEVEL)
-        most = _from_one_arm(furthest, y, size, leavers)
-        least, most = max(most * min(later.imbalance / (furthest + TINY), 1), as_later), max(most, as_later)
+        a, axes, alike = _arms(at_risk, units, means[:, units], visits.lengths[units], mask[:, stays])
+        gap, slopes = _gap_and_slopes(shares[:, units], a, y - group_means(y, alike))
+        size, everyone = np.linalg.norm(gap) + TINY, mask.any(0).sum()
+        most = _from_one_arm(np.linalg.norm(a, axis=0).max(), y, size, everyone - len(y))
+        least = np.fmin(most, later.imbalance * abs(y.sum()))
+        if later.p < LEVEL:
+            least, most = (np.maximum(own, later.covariance * everyone) for own in (least, most))
         bias += slopes @ gap * min(most / size, 1)
-        hidden += slopes * np.sqrt(max(least**2 - size**2, 0))  # in an unknown direction
+        hidden += slopes @ axes.T * np.sqrt((least**2 - (axes @ gap) ** 2).clip(0))  # with unknown signs
     return allowing_bias(panel, estimate, bias, hidden @ hidden.T, "arms", p)
+
+
+def _p_value(visits: Visits, sets: list[tuple[RiskSet, Array]]) -> float:
+    """Of the tests that neither y nor its square predicts an exit, unless by standing in for a regressor."""
+    latest = [(own, own.summaries[0] * mask.any(0)) for own, mask in sets]
+    p = min(Score.of(latest).p, Score.of([(own, y**2 - np.mean(y**2)) for own, y in latest]).p)
+    return p if p < LEVEL and beyond_regressors(visits, [own for own, _ in sets], LEVEL) else 1
+
+
+def _arms(
+    at_risk: RiskSet, units: Array, means: Array, lengths: Array, mask: Array
+) -> tuple[Array, Array, Array]:
+    """The stayers' a; its axes; and the groups it is centred in: peers of one length, as exits hide arms."""
+    date = at_risk.peers.of_units(np.arange(len(at_risk.peers.sizes)))[units]
+    alike = pd.factorize(date * (lengths.max() + 1) + lengths)[0]
+    a = np.array([(own - group_means(own, alike)) * waits for own, waits in zip(means, mask, strict=True)])
+    variances, axes = np.linalg.eigh(a @ a.T / len(units))
+    varies = variances > ROUNDING
+    return (axes[:, varies] / np.sqrt(variances[varies])).T @ a, axes[:, varies], alike
+
+
+def _gap_and_slopes(shares: Array, a: Array, y: Array) -> tuple[Array, Array]:
+    """The slopes are on a times y's deviation within its arm, which is all that selection acts on."""
+    gap = a @ y
+    terms = a * (y - gap @ a / len(y))
+    return gap, shares @ terms.T @ np.linalg.inv(terms @ terms.T + ROUNDING * len(y) * np.eye(len(a)))
 
 
 def _from_one_arm(a: float, y: Array, gap: float, leavers: int) -> float:
@@ -66,13 +87,3 @@ def _from_one_arm(a: float, y: Array, gap: float, leavers: int) -> float:
     stayers = len(y) / (1 + a**2)
     above_leavers = abs(y.sum()) * (1 / len(y) + 1 / max(leavers, 1)) + a * gap / len(y)
     return float(a * stayers * above_leavers * leavers / (stayers + leavers))
-
-
-def _arms(at_risk: RiskSet, units: Array, means: Array, lengths: Array, mask: Array) -> tuple[Array, Array]:
-    """The stayers' a, and the groups it is centred in: peers of one length, as later exits hide arms."""
-    date = at_risk.peers.of_units(np.arange(len(at_risk.peers.sizes)))[units]
-    alike = pd.factorize(date * (lengths.max() + 1) + lengths)[0]
-    a = np.array([(own - group_means(own, alike)) * waits for own, waits in zip(means, mask, strict=True)])
-    variances, axes = np.linalg.eigh(a @ a.T / len(units))
-    varies = variances > ROUNDING
-    return axes[:, varies] / np.sqrt(variances[varies]) @ axes[:, varies].T @ a, alike

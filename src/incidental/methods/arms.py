@@ -35,11 +35,11 @@ class Score(NamedTuple):
 
 
 class LaterExits(NamedTuple):
-    """The first exits once the arms are shown. Here a is the regressor, standardised among peers."""
+    """The exits once the arms are shown. Here a is the regressor, standardised among peers."""
 
-    p: float  # of the test that a y does not predict them
-    covariance: float  # of leaving with a y
-    imbalance: float  # that covariance with its noise, over the one with y. It is 0 if the arms leave alike.
+    p: float  # of the test that a y predicts the first of them for no regressor
+    covariance: float  # of those with a y, for the regressor with the least p
+    imbalance: Array  # (K,), from all of them: that covariance with its noise, over the one with y
 
 
 def waiting(visits: Visits, columns: list[int]) -> list[Array]:
@@ -61,21 +61,23 @@ def _waiting(visits: Visits, columns: list[int]) -> Iterator[Array]:
 
 
 def later_exits(visits: Visits, quits: list[RiskSet], columns: list[int], waits: list[Array]) -> LaterExits:
-    """The worst that any regressor shows. With no such exits, the imbalance could be anything."""
-    found = []
-    for k, shown in zip(columns, np.sum([own.any(1) for own in waits], 0), strict=True):
-        if shown and (at_risk := next((own for own in quits if own.visit >= shown), None)):
-            x = at_risk.peers.deviations(visits.regressors(at_risk.visit, [k]))[0, at_risk.units]
-            if x.std() > ROUNDING:
-                found.append(_by_arm(at_risk, x / x.std()))
-    if not found:
-        return LaterExits(1, 0, np.inf)
-    worst = min(found)
-    return LaterExits(len(found) * worst.p, worst.covariance, max(own.imbalance for own in found))
+    """If a regressor never varies where units leave, its imbalance could be anything."""
+    firsts, imbalance = [], np.full(len(columns), np.inf)
+    for j, shown in enumerate(np.sum([own.any(1) for own in waits], 0)):
+        if shown and (terms := list(_by_arm(visits, quits, columns[j]))):
+            at_risk, term = next((own for own in terms if own[0].visit >= shown), terms[0])
+            first, pooled = Score.of([(at_risk, term)]), Score.of(terms)
+            firsts.append((first.p, abs(first.total) / len(term)))
+            with_y = abs(sum(own.surprise @ own.summaries[0] for own, _ in terms))
+            imbalance[j] = np.sqrt(pooled.total**2 + pooled.variance) / (with_y + ROUNDING)
+    p, covariance = min(firsts, default=(1, 0))
+    return LaterExits(max(len(firsts), 1) * p, covariance, imbalance)
 
 
-def _by_arm(at_risk: RiskSet, a: Array) -> LaterExits:
-    y = at_risk.summaries[0]
-    by_arm = Score.of([(at_risk, a * (y - a * (a @ y) / len(a)))])
-    imbalance = np.sqrt(by_arm.total**2 + by_arm.variance) / (abs(at_risk.surprise @ y) + ROUNDING)
-    return LaterExits(by_arm.p, abs(by_arm.total) / len(a), imbalance)
+def _by_arm(visits: Visits, quits: list[RiskSet], k: int) -> Iterator[tuple[RiskSet, Array]]:
+    """Wherever regressor k varies among peers: a, times what it leaves unexplained of y."""
+    for at_risk in quits:
+        x = at_risk.peers.deviations(visits.regressors(at_risk.visit, [k]))[0, at_risk.units]
+        if x.std() > ROUNDING:
+            a, y = x / x.std(), at_risk.summaries[0]
+            yield at_risk, a * (y - a * (a @ y) / len(a))

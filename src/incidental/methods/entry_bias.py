@@ -23,7 +23,7 @@ from ..core.arrays import TINY, Array, total
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from .allowance import allowing_bias, reported_contrasts
-from .entering_pairs import by_least_squares, by_refitting
+from .entering_pairs import pairs_bias
 from .first_rows import Units, p_value
 
 LEVEL = 0.05  # generous, since the regressors can hide much of the selection from the test
@@ -47,8 +47,7 @@ def with_entry_bias(panel: Panel, estimate: Estimate) -> Estimate:
     if not (p := p_value(units, information, slopes)) < LEVEL:
         return estimate
     if (dropped := _without_first_rows(units, information)) is None:
-        linear = panel.family.least_squares
-        bias = by_least_squares(units, information, slopes) if linear else by_refitting(panel, slopes)
+        bias = pairs_bias(panel, units, information, slopes, p)
         bias = np.pad(PAIRS_MARGIN * bias, (0, len(panel.family.auxiliary)))
         return allowing_bias(panel, estimate, bias, np.zeros((len(bias), len(bias))), "entries", p)
     bias, noise, explained = dropped

@@ -11,16 +11,14 @@ it, which is large if leavers and stayers are never alike, as when every unit le
 The estimate stays as it is, being right if leaving follows the effect alone.
 """
 
-from functools import partial
-
 import numpy as np
 
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..errors import PanelError
 from .allowance import LEVEL, allowing_bias, unit_shares
-from .hazard import hazard
-from .risk_sets import RiskSet, RiskSets
+from .hazard import beyond_regressors, hazard
+from .risk_sets import RiskSets
 from .undoing import undone
 from .visits import Visits
 
@@ -40,19 +38,12 @@ def with_exit_bias(visits: Visits, risks: RiskSets, estimate: Estimate, level: f
         raise PanelError(DURATIONS)
     kinds = [(sets, hazard(sets)) for sets in risks if sets]
     p = min((len(kinds) * own.p for _, own in kinds), default=1)
-    if not (p < level and any(_beyond_regressors(visits, sets, level) for sets, _ in kinds)):
+    if not (p < level and any(beyond_regressors(visits, sets, level) for sets, _ in kinds)):
         return estimate
     of_outcomes, of_latest, doubt = undone(visits.of_units(unit_shares(panel, estimate)), kinds)
     bias = np.where(abs(of_outcomes) > abs(of_latest), of_outcomes, of_latest)
     margin = COUNTS_MARGIN if panel.family.counts else 1
     return allowing_bias(panel, estimate, margin * bias, doubt, "exits", p)
-
-
-def _beyond_regressors(visits: Visits, sets: list[RiskSet], level: float) -> bool:
-    """Whether the outcomes do more than stand in for some regressor. The first exits often settle that."""
-    columns = [k for k in range(len(visits.panel.names)) if k not in visits.panel.lags]
-    regressors = partial(visits.regressors, columns=columns)
-    return len(columns) < 2 or any(hazard(some, regressors).p < level for some in (sets[:1], sets))
 
 
 def _ends_at_an_event(panel: Panel) -> bool:

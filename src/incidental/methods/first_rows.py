@@ -12,6 +12,7 @@ from ..core.estimate import Influence
 from ..numerics.covariance import LEAST_KEPT
 from ..numerics.linalg import generalised_inverse
 
+ROUNDING = 1e-7  # of the regressors' spread within units
 CERTAIN = 1e-9  # the least that 1 - h is taken to be
 
 
@@ -34,8 +35,10 @@ class Units:
 def index_at_entry(blocks: Sequence[Block], slopes: Array) -> Array:
     """Each unit's first x'beta, less its mean among those that enter on that date."""
     x = np.hstack([[block.column(k, slice(1))[0, 0] for k in range(len(slopes))] for block in blocks])
+    spread = np.max([abs(block.x[0, : len(slopes)]).max((1, 2)) for block in blocks], 0)
     dates = np.hstack([block.time[0, 0] for block in blocks if block.time is not None])
-    return slopes @ x - group_means(slopes @ x, pd.factorize(dates)[0])
+    index = slopes @ x - group_means(slopes @ x, pd.factorize(dates)[0])
+    return index * (index.std() > ROUNDING * (abs(slopes) @ spread))
 
 
 def p_value(units: Sequence[Units], information: Array, slopes: Array) -> float:

@@ -7,6 +7,7 @@ A first outcome is also its unit's mean and cannot tell the two apart, and so it
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy import special
 
 from ..core.arrays import Array, total
 from .risk_sets import RiskSet
+from .visits import Visits
 
 LATEST, OUTCOMES = 2, 6  # how many of the logit's terms, counting from the first
 STEADY = 1e-6  # a ridge, since some terms repeat others: a binary outcome is its own square
@@ -34,6 +36,13 @@ def hazard(sets: list[RiskSet], regressors: Callable[[int], Sequence[Array]] = l
     tested = slopes[:OUTCOMES]
     statistic = tested @ np.linalg.solve(covariance[:OUTCOMES, :OUTCOMES], tested)
     return Hazard(float(special.chdtrc(OUTCOMES, statistic)), slopes[:LATEST])
+
+
+def beyond_regressors(visits: Visits, sets: list[RiskSet], level: float) -> bool:
+    """Whether the outcomes do more than stand in for some regressor. The first exits often settle that."""
+    columns = [k for k in range(len(visits.panel.names)) if k not in visits.panel.lags]
+    regressors = partial(visits.regressors, columns=columns)
+    return len(columns) < 2 or any(hazard(some, regressors).p < level for some in (sets[:1], sets))
 
 
 def _score_and_information(at_risk: RiskSet, regressors: Sequence[Array]) -> tuple[Array, Array]:
