@@ -118,6 +118,17 @@ def test_a_noisy_treated_unit_gets_a_larger_error():
     )
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "logit", "probit"])
+def test_two_treated_units_that_agree_do_not_make_an_estimate_certain(family):
+    unit, time = np.indices((40, 4))
+    y = np.random.default_rng(0).integers(2, size=unit.shape)
+    y[:2] = [0, 1, 1, 0]
+    data = pd.DataFrame({"id": unit.ravel(), "x": ((unit < 2) & (time > 1)).ravel(), "y": y.ravel()})
+    interval = inc.fit("y ~ x | id", data, family).conf_int().loc["x"]
+    textbook = inc.fit("y ~ x | id", data, family, "mle", cluster=False).conf_int().loc["x"]
+    assert np.ptp(interval) > 0.6 * np.ptp(textbook) > 0
+
+
 def test_too_few_clusters(simulate):
     data = simulate("gaussian")
     with pytest.raises(inc.PanelError, match="cluster=False"):

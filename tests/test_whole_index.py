@@ -37,6 +37,16 @@ def test_a_default_and_its_average_effects_ignore_the_firms_labels(family, lagge
     pd.testing.assert_frame_equal(two.average_effects(), one.average_effects(), rtol=1e-4)
 
 
+def test_a_firm_that_no_switching_worker_links_has_an_effect_free_of_the_labels():
+    idle = pd.DataFrame({"id": -1, "t": range(3), "x": 0.0, "y": 0.0, "firm": [1, 12, 12]})
+    data = pd.concat([three_regions("poisson").query("firm < 4"), idle])
+    one, two = (
+        inc.fit("y ~ x | id + firm", d, "poisson")
+        for d in (data, data.eval("firm = (firm + 2) % 4 + firm // 4 * 4"))
+    )
+    pd.testing.assert_frame_equal(two.fixed_effects(), one.fixed_effects(), rtol=1e-4)
+
+
 def test_the_firms_effects_average_zero_in_each_region():
     fit = inc.fit("y ~ x | id + firm", three_regions("gaussian"))
     panel, of_firms = fit._panel, fit._estimate.beta * (np.arange(fit._panel.width) > 0)

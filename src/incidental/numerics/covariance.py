@@ -1,13 +1,14 @@
 """The one clustered covariance, for every method (Chapter 11).
 
 To first order an estimate's error is a sum of shares u, one from each cluster, and the sandwich estimates its
-variance by the sum of their squares. That is too small when a few clusters matter, in three ways:
+variance by the sum of their squares. That is too small when a few clusters matter, in four ways:
 
 - The fit absorbs part of a cluster's own share: its leverage L. So u is divided by 1 - L, which is about what
   leaving the cluster out would change. See `leverage`.
 - A few squares make a noisy variance. With p for the part of the information about the parameter that a
   cluster supplies, intervals use t on 1 / (the sum of p^2) - 1 degrees of freedom. Where rare outcomes
   carry the error, they are no more than the squares themselves suggest: see `observed_df`.
+- With discrete outcomes, a handful of clusters can agree exactly. See `_shortfall`.
 - A cluster that alone determines a parameter shows no error at all. See `borrowed`.
 """
 
@@ -17,6 +18,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..core.arrays import TINY, Array, diagonal, dot
 from ..core.block import Block
@@ -27,6 +29,7 @@ from .clusters import Tally, Totals, covariance
 from .leverage import DOMINANT, SLIGHT, absorbed_variance, affordable
 from .network_leverage import with_second_effects
 
+HANDFUL = 3.5  # degrees of freedom
 LEAST_KEPT = 0.01  # of a share's variance, so that rounding is never magnified
 
 # A block, its rows' residuals, and their variances or None, as in `Influence`
@@ -53,8 +56,9 @@ class Sandwich(NamedTuple):
     """For J estimates."""
 
     shares: list[Totals]  # for each way of clustering
-    borrowed: Array  # (B, J, J), the covariance added for dominant clusters
+    borrowed: Array  # (B, J, J), the covariance added from other clusters' residuals
     df: Array  # (B, J)
+    lone: Array  # (B, J), whether some cluster is dominant
 
     @property
     def cov(self) -> Array:
@@ -96,7 +100,24 @@ def sandwich(
                 way_df[b, own] = np.fmin(way_df[b, own], own_df)
                 borrowed[b, own[:, None], own] += extra / deflation[b]
         df = np.minimum(df, np.fmin(way_df, observed_df(share)) if tallies.rare else way_df)
-    return Sandwich(tallies.shares, np.where(np.isnan(df)[..., None], np.nan, borrowed), df)
+    lone = diagonal(borrowed) > 0
+    found = Sandwich(tallies.shares, np.where(np.isnan(df)[..., None], np.nan, borrowed), df, lone)
+    if jackknife and tallies.regression and (df < HANDFUL).any():
+        found.borrowed[:, range(count), range(count)] += _shortfall(found, tallies, influence(contrasts))
+    return found
+
+
+def _shortfall(found: Sandwich, tallies: "Tallies", influence: Iterable[Influence]) -> Array:
+    """The (B, J) variances that make a handful's 95% intervals as long as if all rows were independent."""
+    squares, expected = np.zeros((2, len(found.df)))
+    for part in influence:
+        variance = np.ones(part.residual.shape) if part.variance is None else part.variance
+        squares += np.vecdot(np.square(part.residual).sum(1), part.block.weight)
+        expected += np.vecdot(variance.sum(1), part.block.weight) * (1 - 1 / part.block.length)
+    information = tallies.information[0]
+    pooled = information.over_clusters(information.values) * (squares / (expected + TINY))[:, None]
+    least = pooled * (special.ndtri(0.975) / special.stdtrit(found.df, 0.975)) ** 2
+    return np.fmax(least - diagonal(found.cov), 0) * (found.df < HANDFUL)
 
 
 def _kept_in_network(leverage: Array, rough: Array, supplied: Array) -> Array:
@@ -197,8 +218,8 @@ def clustered(
 def _few_clusters(panel: Panel, result: Sandwich) -> list[str]:
     """Notes on the first panel's slopes, if their intervals are much wider than their errors suggest."""
     lone, few = [], []
-    for name, df, borrowed in zip(panel.names, result.df[0], diagonal(result.borrowed)[0], strict=False):
-        if borrowed > 0:
+    for name, df, is_lone in zip(panel.names, result.df[0], result.lone[0], strict=False):
+        if is_lone:
             lone.append(name)
         elif df < 10:
             few.append(f"{name} ({df:.1f})")
