@@ -38,7 +38,7 @@ def test_a_default_and_its_average_effects_ignore_the_firms_labels(family, lagge
 
 
 def test_a_firm_that_no_switching_worker_links_has_an_effect_free_of_the_labels():
-    idle = pd.DataFrame({"id": -1, "t": range(3), "x": 0.0, "y": 0.0, "firm": [1, 12, 12]})
+    idle = pd.DataFrame({"id": [-1, -1, -2], "x": 0.0, "y": [0.0, 0.0, 2.0], "firm": [1, 12, 12]})
     data = pd.concat([three_regions("poisson").query("firm < 4"), idle])
     one, two = (
         inc.fit("y ~ x | id + firm", d, "poisson")
