@@ -129,6 +129,23 @@ def test_two_treated_units_that_agree_do_not_make_an_estimate_certain(family):
     assert np.ptp(interval) > 0.6 * np.ptp(textbook) > 0
 
 
+def test_a_rare_dummy_whose_rows_have_none_of_a_rare_event_is_not_significant():
+    rng, (unit, time) = np.random.default_rng(0), np.indices((2000, 6)).reshape(2, -1)
+    x = rng.random(len(unit)) < 0.005
+    data = pd.DataFrame({"id": unit, "t": time, "x": x, "y": 1.0 * (rng.random(len(unit)) < 0.02) * ~x})
+    assert inc.fit("y ~ x | id + t", data).pvalues["x"] > 0.1
+
+
+@pytest.mark.parametrize("effects", ["id", "id + t"])
+def test_ten_treated_units_that_never_change_leave_the_error_of_the_rest(effects):
+    rng, (unit, time) = np.random.default_rng(0), np.indices((300, 2)).reshape(2, -1)
+    y = unit % 4 + (unit >= 10) * (rng.random(len(unit)) < 0.1)
+    data = pd.DataFrame({"id": unit, "t": time, "x": (unit < 10) * time, "y": y})
+    fit, textbook = (inc.fit(f"y ~ x | {effects}", data, cluster=own) for own in (True, False))
+    assert np.ptp(fit.conf_int().loc["x"]) == pytest.approx(np.ptp(textbook.conf_int().loc["x"]), rel=0.02)
+    assert fit.wald_test("x").pvalue > 0.5
+
+
 def test_too_few_clusters(simulate):
     data = simulate("gaussian")
     with pytest.raises(inc.PanelError, match="cluster=False"):

@@ -315,3 +315,11 @@ def test_dropped_rows_neither_shape_the_terms_nor_take_the_wrong_blame(simulate)
     fit = inc.fit("y ~ log(a) | id", data.assign(y=data["y"].where(data["a"] > 0)))
     assert list(fit.dropped.index) == ["missing y"]
     assert list(inc.fit("y ~ exp(a) + lag(d) | id", data, time="t").dropped.index) == ["missing lag(d)"]
+
+
+def test_an_outcome_that_starts_from_zero_does_not_make_a_dummy_its_lag():
+    unit, time = np.indices((300, 5)).reshape(2, -1)
+    y = np.random.default_rng(0).normal(size=len(unit)) * (time > 0)
+    data = pd.DataFrame({"id": unit, "t": time, "d": unit % 2, "y": y})
+    one, two = (inc.fit("y ~ C(t):d | id + t", rows, time="t") for rows in (data, data.eval("y = y + 5")))
+    pd.testing.assert_frame_equal(one.table(), two.table())

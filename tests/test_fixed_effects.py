@@ -270,3 +270,13 @@ def test_shrunk_effects_are_centred_with_a_few_overdispersed_counts(periods):
     y = np.floor(rng.exponential(size=unit.size) / np.log1p(np.exp(-alpha[unit])))  # geometric
     data = pd.DataFrame({"id": unit, "x": rng.normal(size=unit.size), "y": y})
     assert abs(np.mean(inc.fit("y ~ x | id", data, "poisson").fixed_effects()["shrunk"] - alpha)) < 0.12
+
+
+def test_units_that_never_have_an_event_are_not_taken_to_be_free_of_noise():
+    rng, unit = np.random.default_rng(0), np.arange(1000).repeat(5)
+    rate = rng.beta(0.6, 6, 1000)
+    data = pd.DataFrame({"id": unit, "y": 1.0 * (rng.random(len(unit)) < rate[unit])})
+    effects = inc.fit("y ~ 1 | id", data).fixed_effects()
+    assert np.mean(abs(effects.estimate - rate) < 1.96 * effects.se) > 0.9
+    assert effects.shrunk.mean() == pytest.approx(rate.mean(), abs=0.02)
+    assert np.mean((effects.shrunk - rate) ** 2) < 0.8 * np.mean((effects.estimate - rate) ** 2)

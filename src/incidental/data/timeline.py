@@ -29,14 +29,15 @@ class Timeline:
         return self._earlier[lag]
 
     def copied_lag(self, values: Array, y: Array) -> int:
-        """k if the column repeats the outcome of k periods before, and else 0."""
+        """k if the column repeats the outcome of k periods before, and else 0. A constant proves nothing."""
         tested, refuted = self._first_evidence(values, y)
         for lag in range(1, LONGEST_LAG + 1):
             if refuted[lag] or not (tested[lag] or (lag <= 3 and lag <= self._span)):
                 continue
             now = np.flatnonzero(self.earlier(lag) >= 0)
-            compared, differs = _compare(values[now], y[now], y[self.earlier(lag)[now]])
-            if compared.sum() >= LEAST_EVIDENCE and not differs.any():
+            earlier_y = y[self.earlier(lag)[now]]
+            compared, differs = _compare(values[now], y[now], earlier_y)
+            if compared.sum() >= LEAST_EVIDENCE and not differs.any() and np.ptp(earlier_y[compared]):
                 return lag
         return 0
 

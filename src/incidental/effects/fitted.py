@@ -17,10 +17,14 @@ from ..core.panel import Panel
 from ..numerics.network import Network, reciprocal
 from ..numerics.newton import TOLERANCE
 from ..numerics.profile import best_effects
+from ..numerics.ties import changes
 from ..numerics.whole_index import WholeIndex
 from .dispersion import Dispersion, moderated
 from .effect_errors import effect_variances
 from .long_form import LongForm
+
+FEW_TIES = 0.05  # of the units never change. With more, all units are taken to be equally noisy.
+STEADY = 0.5  # the dispersion above which counts tie no more than Poisson's own
 
 
 @dataclass(frozen=True)
@@ -107,16 +111,24 @@ class FittedEffects:
 
     @cached_property
     def dispersion(self) -> Dispersion:
-        """Each unit's ratio of its scores' variance to their information."""
+        """Each unit's ratio of its scores' variance to their information.
+
+        An outcome that never changes is as a rule a discrete one, and no sign that its unit is free of noise.
+        """
         panel, (weight, score) = self.panel, self._working
         if panel.family.binary or not self.robust:
             squares = score @ score / panel.residual_df[0] if panel.family.least_squares else 1.0
             return Dispersion.known(squares, len(self.alpha))
         df = (self.counts.worker_size - 1) * np.isfinite(self.alpha)
         df *= max(panel.residual_df[0], 1) / df.sum()
-        return moderated(
-            np.bincount(self.long.unit, score**2 * reciprocal(weight)), df, self.network.worker_size
-        )
+        squares = np.bincount(self.long.unit, score**2 * reciprocal(weight))
+        unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
+        pooled = squares.sum() / df.sum()
+        if not panel.family.least_squares and pooled > STEADY:
+            return moderated(squares, df, self.network.worker_size)
+        if unchanging[df > 0].mean() > FEW_TIES and pooled > 0:
+            return Dispersion.known(pooled, len(df))
+        return moderated(squares * ~unchanging, df * ~unchanging, self.network.worker_size)
 
     def _match_variances(self) -> Array:
         """Of each match's total score. If `robust`, that allows for a shock common to its rows."""

@@ -46,7 +46,10 @@ from .spells import Spells, spells
 TOLERANCE = 1e-14  # on the log-likelihood per row
 LAG_BIAS = 0.4  # standard errors, for each unit of `lag_crowding`
 MOST_DATES, SCATTERED = 100, 4  # the second is in spans of the longest unit
-NO_PEAK = "The quasi-likelihood has no peak in this sample. Look for periods in which the model fits exactly."
+NO_PEAK = (
+    "The quasi-likelihood has no peak in this sample. Look for a period that the model fits exactly, as when "
+    "nobody has an event in it. Leave it out, or use method='collapsed'."
+)
 NO_CHANGES = "A regressor changes only in periods that no unit has with a neighbour. Use 'lancaster'."
 
 

@@ -8,7 +8,7 @@ variance by the sum of their squares. That is too small when a few clusters matt
 - A few squares make a noisy variance. With p for the part of the information about the parameter that a
   cluster supplies, intervals use t on 1 / (the sum of p^2) - 1 degrees of freedom. Where rare outcomes
   carry the error, they are no more than the squares themselves suggest: see `observed_df`.
-- With discrete outcomes, a handful of clusters can agree exactly. See `_shortfall`.
+- With discrete outcomes, a handful of clusters can agree exactly. See `ties`.
 - A cluster that alone determines a parameter shows no error at all. See `borrowed`.
 """
 
@@ -18,7 +18,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from ..core.arrays import TINY, Array, diagonal, dot
 from ..core.block import Block
@@ -28,8 +27,8 @@ from .borrowed import borrowed_covariance
 from .clusters import Tally, Totals, covariance
 from .leverage import DOMINANT, SLIGHT, absorbed_variance, affordable
 from .network_leverage import with_second_effects
+from .ties import least_variance, may_agree
 
-HANDFUL = 3.5  # degrees of freedom
 LEAST_KEPT = 0.01  # of a share's variance, so that rounding is never magnified
 
 # A block, its rows' residuals, and their variances or None, as in `Influence`
@@ -102,22 +101,10 @@ def sandwich(
         df = np.minimum(df, np.fmin(way_df, observed_df(share)) if tallies.rare else way_df)
     lone = diagonal(borrowed) > 0
     found = Sandwich(tallies.shares, np.where(np.isnan(df)[..., None], np.nan, borrowed), df, lone)
-    if jackknife and tallies.regression and (df < HANDFUL).any():
-        found.borrowed[:, range(count), range(count)] += _shortfall(found, tallies, influence(contrasts))
+    if jackknife and tallies.regression and (few := may_agree(panel, df)).any():
+        least = least_variance(influence(contrasts), tallies.information[0], df)
+        found.borrowed[:, range(count), range(count)] += few * np.fmax(least - diagonal(found.cov), 0)
     return found
-
-
-def _shortfall(found: Sandwich, tallies: "Tallies", influence: Iterable[Influence]) -> Array:
-    """The (B, J) variances that make a handful's 95% intervals as long as if all rows were independent."""
-    squares, expected = np.zeros((2, len(found.df)))
-    for part in influence:
-        variance = np.ones(part.residual.shape) if part.variance is None else part.variance
-        squares += np.vecdot(np.square(part.residual).sum(1), part.block.weight)
-        expected += np.vecdot(variance.sum(1), part.block.weight) * (1 - 1 / part.block.length)
-    information = tallies.information[0]
-    pooled = information.over_clusters(information.values) * (squares / (expected + TINY))[:, None]
-    least = pooled * (special.ndtri(0.975) / special.stdtrit(found.df, 0.975)) ** 2
-    return np.fmax(least - diagonal(found.cov), 0) * (found.df < HANDFUL)
 
 
 def _kept_in_network(leverage: Array, rough: Array, supplied: Array) -> Array:

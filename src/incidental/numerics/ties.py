@@ -1,0 +1,50 @@
+"""A floor under a clustered variance, where the clusters that inform an estimate may agree by chance.
+
+Two units with discrete outcomes often change by just the same amount. So do fifty, if an outcome seldom
+changes at all. Their residuals then show no error, or next to none. In such designs a 95% interval is made at
+least as long as it would be if all the panel's rows were independent and equally noisy.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import special
+
+from ..core.arrays import TINY, Array, total
+from ..core.block import Block
+from ..core.estimate import Influence
+from ..core.panel import Panel
+from .clusters import Totals
+
+HANDFUL = 3.5  # degrees of freedom
+CHANGES = 10  # that those clusters should be expected to show
+ROUNDING = 1e-12  # of the outcome's range
+PLENTY = 10_000  # degrees of freedom, past which the outcomes are not looked at
+
+
+def may_agree(panel: Panel, df: Array) -> Array:
+    """A mask of the (B, J) estimates. A binary model's degrees of freedom count only units that change."""
+    if panel.family.binary or not (df < PLENTY).any():
+        return df < HANDFUL
+    count = total(np.vecdot(changes(block), block.weight) for block in panel.blocks)
+    changing = (count / (panel.n_rows - panel.n_units + TINY))[:, None]
+    return df < np.minimum(HANDFUL + CHANGES * (1 - changing) / (changing + TINY), PLENTY)
+
+
+def changes(block: Block) -> Array:
+    """(B, n): the rows that are not at a unit's least outcome, or its greatest. With no ties, all but one."""
+    y = block.outcome()
+    least, greatest = y.min(1, keepdims=True), y.max(1, keepdims=True)
+    rounding = ROUNDING * (greatest.max(2, keepdims=True) - least.min(2, keepdims=True))
+    return np.minimum((y > least + rounding).sum(1), (y < greatest - rounding).sum(1))
+
+
+def least_variance(influence: Iterable[Influence], information: Totals, df: Array) -> Array:
+    """(B, J). `information` is the variance that the model gives each cluster's share, up to a factor."""
+    squares, expected = np.zeros((2, len(df)))
+    for part in influence:
+        variance = np.ones(part.residual.shape) if part.variance is None else part.variance
+        squares += np.vecdot(np.square(part.residual).sum(1), part.block.weight)
+        expected += np.vecdot(variance.sum(1), part.block.weight) * (1 - 1 / part.block.length)
+    pooled = information.over_clusters(information.values) * (squares / (expected + TINY))[:, None]
+    return pooled * (special.ndtri(0.975) / special.stdtrit(df, 0.975)) ** 2
