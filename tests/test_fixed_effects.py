@@ -280,3 +280,14 @@ def test_units_that_never_have_an_event_are_not_taken_to_be_free_of_noise():
     assert np.mean(abs(effects.estimate - rate) < 1.96 * effects.se) > 0.9
     assert effects.shrunk.mean() == pytest.approx(rate.mean(), abs=0.02)
     assert np.mean((effects.shrunk - rate) ** 2) < 0.8 * np.mean((effects.estimate - rate) ** 2)
+
+
+@pytest.mark.parametrize("always_zero", [0, 0.2])
+def test_noise_that_rises_with_the_effect_does_not_drag_large_effects_down(always_zero):
+    rng, unit = np.random.default_rng(0), np.arange(1000).repeat(5)
+    mean = np.exp(1.2 * rng.normal(size=1000)) * (rng.random(1000) >= always_zero)
+    data = pd.DataFrame({"id": unit, "y": mean[unit] * rng.gamma(4, 1 / 4, len(unit))})
+    effects = inc.fit("y ~ 1 | id", data).fixed_effects()
+    assert effects.shrunk.mean() == pytest.approx(mean.mean(), rel=0.05)
+    covers = abs(effects.estimate - mean) < 1.96 * effects.se
+    assert covers[mean > np.quantile(mean, 0.9)].mean() > 0.75

@@ -17,6 +17,7 @@ from scipy import special
 from ..core.arrays import Array
 
 EVIDENCE = 4.0  # the gain in log-likelihood before a trend, or a difference between units, is believed
+FEW_TIES = 0.05  # of the units
 PRIOR_DF = 2.5, 1e4  # bounds. Above 2, the dispersion has a mean.
 
 
@@ -26,6 +27,7 @@ class Dispersion(NamedTuple):
     mean: Array
     df: Array  # infinite if the dispersion is as good as known
     trend: float = 0.0  # the slope of log s0
+    excess: Array | float = 1.0  # a further factor, for a unit's error and not for its shrinkage
 
     @classmethod
     def known(cls, value: float, units: int) -> "Dispersion":
@@ -48,6 +50,18 @@ def moderated(squares: Array, df: Array, information: Array) -> Dispersion:
     log_df, level, slope = fits[best][1]
     prior_squares, posterior_df = pooled * np.exp(log_df + level + slope * size), np.exp(log_df) + df
     return Dispersion((prior_squares + squares) / (posterior_df - 2), posterior_df, slope)
+
+
+def allowing_ties(squares: Array, df: Array, information: Array, unchanging: Array) -> Dispersion:
+    """An outcome that never changes is as a rule a discrete one, and no sign that its unit is free of noise.
+
+    If many units are like that, their squares follow their means. All are then shrunk as if equally noisy.
+    """
+    own, pooled = moderated(squares * ~unchanging, df * ~unchanging, information), squares.sum() / df.sum()
+    if not (unchanging[df > 0].mean() > FEW_TIES and pooled > 0):
+        return own
+    excess = np.maximum(own.mean * np.isfinite(own.df) * ~unchanging / pooled, 1)
+    return Dispersion.known(pooled, len(df))._replace(excess=excess)
 
 
 def _fit(squares: Array, df: Array, size: Array, unequal: bool, trend: bool) -> tuple[float, Array]:

@@ -19,11 +19,10 @@ from ..numerics.newton import TOLERANCE
 from ..numerics.profile import best_effects
 from ..numerics.ties import changes
 from ..numerics.whole_index import WholeIndex
-from .dispersion import Dispersion, moderated
+from .dispersion import Dispersion, allowing_ties, moderated
 from .effect_errors import effect_variances
 from .long_form import LongForm
 
-FEW_TIES = 0.05  # of the units never change. With more, all units are taken to be equally noisy.
 STEADY = 0.5  # the dispersion above which counts tie no more than Poisson's own
 
 
@@ -111,10 +110,7 @@ class FittedEffects:
 
     @cached_property
     def dispersion(self) -> Dispersion:
-        """Each unit's ratio of its scores' variance to their information.
-
-        An outcome that never changes is as a rule a discrete one, and no sign that its unit is free of noise.
-        """
+        """Each unit's ratio of its scores' variance to their information."""
         panel, (weight, score) = self.panel, self._working
         if panel.family.binary or not self.robust:
             squares = score @ score / panel.residual_df[0] if panel.family.least_squares else 1.0
@@ -123,12 +119,9 @@ class FittedEffects:
         df *= max(panel.residual_df[0], 1) / df.sum()
         squares = np.bincount(self.long.unit, score**2 * reciprocal(weight))
         unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
-        pooled = squares.sum() / df.sum()
-        if not panel.family.least_squares and pooled > STEADY:
+        if not panel.family.least_squares and squares.sum() > STEADY * df.sum():
             return moderated(squares, df, self.network.worker_size)
-        if unchanging[df > 0].mean() > FEW_TIES and pooled > 0:
-            return Dispersion.known(pooled, len(df))
-        return moderated(squares * ~unchanging, df * ~unchanging, self.network.worker_size)
+        return allowing_ties(squares, df, self.network.worker_size, unchanging)
 
     def _match_variances(self) -> Array:
         """Of each match's total score. If `robust`, that allows for a shock common to its rows."""

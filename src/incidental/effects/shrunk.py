@@ -26,12 +26,17 @@ def shrunk_table(fitted: FittedEffects, labels: Mapping[str, pd.Index], name: st
     rows = np.bincount(group)
     curves = _unit_curves(fitted, effects) if is_unit else Curves.normal(effects.estimate, effects.variance)
     covariates = _covariates(fitted, group, rows, is_unit)
+    size = np.log(rows)[:, None]
+    if is_unit and fitted.panel.family.least_squares and np.isfinite(fitted.dispersion.df).all():
+        noise = np.log(fitted.dispersion.mean)[:, None]  # which often rises with the effect, as for earnings
+        covariates, size = np.hstack([covariates, noise, np.exp(noise / 2)]), np.hstack([size, noise])
     from_skewness = _from_skewness(fitted, effects) if is_unit and fitted.panel.family.counts else 0
+    excess = fitted.dispersion.excess if is_unit else 1
     table = pd.DataFrame(
         {
             "estimate": effects.estimate,
-            "se": np.sqrt(effects.variance + effects.from_slopes + from_skewness),
-            "shrunk": posterior_means(curves, covariates, np.log(rows)),
+            "se": np.sqrt(excess * effects.variance + effects.from_slopes + from_skewness),
+            "shrunk": posterior_means(curves, covariates, size),
             "rows": rows,
         },
         index=(labels[name][fitted.unit_codes] if is_unit else labels[name]).rename(name),

@@ -1,8 +1,8 @@
 """Empirical Bayes: estimate how effects are distributed, and take each one's posterior mean (Chapter 15).
 
-    effect = w'delta + exp(gamma * size) * u,      u from a mixture of normal distributions
+    effect = w'delta + exp(gamma'size) * u,      u from a mixture of normal distributions
 
-Here w holds whatever the effects may be related to, and `size` is the log of a unit's number of rows. All the
+Here w holds whatever the effects may be related to, and `size` the logs of a unit's rows and noise. All the
 parameters maximise the marginal likelihood. Terms and components are added only while they earn their place,
 so normal effects get linear shrinkage, and others approach the free mixture of Kiefer and Wolfowitz (1956).
 
@@ -41,7 +41,7 @@ class Curves(NamedTuple):
 class Units:
     curves: Curves
     covariates: Array  # (n, P), orthogonal, with mean zero and variance one
-    size: Array  # (n, 1) with mean zero; or (n, 0) if the spread is constant
+    size: Array  # (n, S), likewise; or (n, 0) if the spread is constant
 
     def take(self, which: Array | slice) -> "Units":
         return Units(Curves(*(a[:, which] for a in self.curves)), self.covariates[which], self.size[which])
@@ -100,7 +100,7 @@ class Posterior:
 
 
 def posterior_means(curves: Curves, covariates: Array, size: Array) -> Array:
-    """For (n, P) covariates and (n,) sizes. A unit of infinite variance gets the mean of others like it."""
+    """For (n, P) covariates and (n, S) sizes. A unit of infinite variance gets the mean of others like it."""
     middle, informed = curves.centre[len(curves.centre) // 2], np.isfinite(curves.variance[0])
     if not informed.any():
         return np.full(len(size), np.nan)
@@ -108,10 +108,12 @@ def posterior_means(curves: Curves, covariates: Array, size: Array) -> Array:
     scale = np.sqrt(middle[informed].var() + np.median(curves.variance[:, informed].min(0)))
     variance = np.where(informed, curves.variance / scale**2, 1e12)
     standard = Curves((curves.centre - shift) / scale, variance, curves.log_weight)
-    units = Units(standard, _orthogonal(covariates), _orthogonal(size[:, None]))
+    units = Units(standard, _orthogonal(covariates), _orthogonal(size))
 
     most = min(MOST_UNITS, MOST_CURVES // len(curves.centre))
-    order = np.lexsort((*covariates.T.astype(np.float32), size, standard.centre.mean(0).astype(np.float32)))
+    order = np.lexsort(
+        (*covariates.T.astype(np.float32), size[:, 0], standard.centre.mean(0).astype(np.float32))
+    )
     order = order[informed[order]]
     step = -(-len(order) // most)
     prior = _choose(units.take(order[step // 2 :: step]))
@@ -148,8 +150,9 @@ def _choose(units: Units) -> Prior:
         if 0 < covariates <= count / 5:
             related = fit[1]._replace(delta=np.zeros(covariates), log_sd=np.zeros(1))
             fit = best(fit, [related], _at_one_percent(covariates))
-        if units.size.size:
-            fit = best(fit, [fit[1]._replace(gamma=np.zeros(1))], max(schwarz, _at_one_percent(1)))
+        if sizes := units.size.shape[1]:
+            spread = fit[1]._replace(gamma=np.zeros(sizes))
+            fit = best(fit, [spread], max(sizes * schwarz, _at_one_percent(sizes)))
         for _ in range(MOST_COMPONENTS - 1):
             if (larger := best(fit, _splits(fit[1]), 3 * schwarz)) is fit:
                 break
