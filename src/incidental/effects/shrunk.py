@@ -16,6 +16,7 @@ from .fitted import EffectSet, FittedEffects
 from .likelihood_curves import student_curves, tabulated_curves
 from .overdispersion import Counts, overdispersion
 
+UNEQUAL = 0.4  # the s.d. of log noise below which it would mostly leak skewed errors into the prior
 UNITS_A_COVARIATE = 20  # with fewer, the effects are related to the index and not to each regressor
 
 
@@ -27,8 +28,8 @@ def shrunk_table(fitted: FittedEffects, labels: Mapping[str, pd.Index], name: st
     curves = _unit_curves(fitted, effects) if is_unit else Curves.normal(effects.estimate, effects.variance)
     covariates = _covariates(fitted, group, rows, is_unit)
     size = np.log(rows)[:, None]
-    if is_unit and fitted.panel.family.least_squares and np.isfinite(fitted.dispersion.df).all():
-        noise = np.log(fitted.dispersion.mean)[:, None]  # which often rises with the effect, as for earnings
+    noise = np.log(fitted.dispersion.mean)[:, None]  # which often rises with the effect, as for earnings
+    if is_unit and fitted.panel.family.least_squares and noise.std() > UNEQUAL:
         covariates, size = np.hstack([covariates, noise, np.exp(noise / 2)]), np.hstack([size, noise])
     from_skewness = _from_skewness(fitted, effects) if is_unit and fitted.panel.family.counts else 0
     excess = fitted.dispersion.excess if is_unit else 1
