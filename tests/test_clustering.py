@@ -129,11 +129,12 @@ def test_two_treated_units_that_agree_do_not_make_an_estimate_certain(family):
     assert np.ptp(interval) > 0.6 * np.ptp(textbook) > 0
 
 
-def test_a_rare_dummy_whose_rows_have_none_of_a_rare_event_is_not_significant():
+@pytest.mark.parametrize("terms", ["x", "lag(y) + x"])
+def test_a_rare_dummy_whose_rows_have_none_of_a_rare_event_is_not_significant(terms):
     rng, (unit, time) = np.random.default_rng(0), np.indices((2000, 6)).reshape(2, -1)
     x = rng.random(len(unit)) < 0.005
     data = pd.DataFrame({"id": unit, "t": time, "x": x, "y": 1.0 * (rng.random(len(unit)) < 0.02) * ~x})
-    assert inc.fit("y ~ x | id + t", data).pvalues["x"] > 0.1
+    assert inc.fit(f"y ~ {terms} | id + t", data, time="t").pvalues["x"] > 0.1
 
 
 @pytest.mark.parametrize("effects", ["id", "id + t"])

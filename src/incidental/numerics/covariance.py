@@ -27,7 +27,7 @@ from .borrowed import borrowed_covariance
 from .clusters import Tally, Totals, covariance
 from .leverage import DOMINANT, SLIGHT, absorbed_variance, affordable
 from .network_leverage import with_second_effects
-from .ties import least_variance, may_agree
+from .ties import pooled_variance, shortfall
 
 LEAST_KEPT = 0.01  # of a share's variance, so that rounding is never magnified
 
@@ -101,9 +101,9 @@ def sandwich(
         df = np.minimum(df, np.fmin(way_df, observed_df(share)) if tallies.rare else way_df)
     lone = diagonal(borrowed) > 0
     found = Sandwich(tallies.shares, np.where(np.isnan(df)[..., None], np.nan, borrowed), df, lone)
-    if jackknife and tallies.regression and (few := may_agree(panel, df)).any():
-        least = least_variance(influence(contrasts), tallies.information[0], df)
-        found.borrowed[:, range(count), range(count)] += few * np.fmax(least - diagonal(found.cov), 0)
+    if jackknife and tallies.regression:
+        pooled = partial(pooled_variance, influence, contrasts, tallies.information[0])
+        return found._replace(borrowed=found.borrowed + shortfall(panel, found.cov, df, pooled))
     return found
 
 
@@ -198,6 +198,9 @@ def clustered(
     result = sandwich(panel, influence, contrasts, jackknife)
     cov, df = estimate.cov.copy(), np.full((panel.batch, size), estimate.df)
     cov[:, at[:, None], at], df[:, at] = result.cov, result.df
+    if jackknife and panel.dynamic_linear:  # whose influence does not say how noisy a row is
+        textbook = partial(np.take, diagonal(estimate.cov), at, 1)
+        cov[:, at[:, None], at] += shortfall(panel, result.cov, result.df, textbook)
     notes = (*estimate.notes, *_few_clusters(panel, result))
     return replace(estimate, cov=cov, errors=errors, df=df, influence=influence, notes=notes)
 

@@ -5,14 +5,14 @@ changes at all. Their residuals then show no error, or next to none. In such des
 least as long as it would be if all the panel's rows were independent and equally noisy.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
-from ..core.arrays import TINY, Array, total
+from ..core.arrays import TINY, Array, diagonal, total
 from ..core.block import Block
-from ..core.estimate import Influence
+from ..core.estimate import InfluenceFunction
 from ..core.panel import Panel
 from .clusters import Totals
 
@@ -39,12 +39,19 @@ def changes(block: Block) -> Array:
     return np.minimum((y > least + rounding).sum(1), (y < greatest - rounding).sum(1))
 
 
-def least_variance(influence: Iterable[Influence], information: Totals, df: Array) -> Array:
+def shortfall(panel: Panel, cov: Array, df: Array, textbook: Callable[[], Array]) -> Array:
+    """What to add to a (B, J, J) covariance. `textbook` gives the (B, J) variances for independent rows."""
+    if not (few := may_agree(panel, df)).any():
+        return np.zeros(cov.shape)
+    least = textbook() * (special.ndtri(0.975) / special.stdtrit(df, 0.975)) ** 2
+    return (few * np.fmax(least - diagonal(cov), 0))[..., None] * np.eye(df.shape[1])
+
+
+def pooled_variance(influence: InfluenceFunction, contrasts: Array, information: Totals) -> Array:
     """(B, J). `information` is the variance that the model gives each cluster's share, up to a factor."""
-    squares, expected = np.zeros((2, len(df)))
-    for part in influence:
+    squares, expected = np.zeros((2, len(contrasts)))
+    for part in influence(contrasts):
         variance = np.ones(part.residual.shape) if part.variance is None else part.variance
         squares += np.vecdot(np.square(part.residual).sum(1), part.block.weight)
         expected += np.vecdot(variance.sum(1), part.block.weight) * (1 - 1 / part.block.length)
-    pooled = information.over_clusters(information.values) * (squares / (expected + TINY))[:, None]
-    return pooled * (special.ndtri(0.975) / special.stdtrit(df, 0.975)) ** 2
+    return information.over_clusters(information.values) * (squares / (expected + TINY))[:, None]
