@@ -118,9 +118,9 @@ class FittedEffects:
         df = (self.counts.worker_size - 1) * np.isfinite(self.alpha)
         df *= max(panel.residual_df[0], 1) / df.sum()
         squares = np.bincount(self.long.unit, score**2 * reciprocal(weight))
-        unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
         if not panel.family.least_squares and squares.sum() > STEADY * df.sum():
             return moderated(squares, df, self.network.worker_size)
+        unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
         return allowing_ties(squares, df, self.network.worker_size, unchanging)
 
     def _match_variances(self) -> Array:

@@ -21,7 +21,7 @@ import pandas as pd
 from ..core.arrays import TINY, Array, group_means
 from ..core.estimate import Estimate
 from .allowance import LEVEL, allowing_bias, unit_shares
-from .arms import ROUNDING, Score, later_exits, waiting
+from .arms import ROUNDING, Score, first_exits, imbalance, waiting
 from .hazard import beyond_regressors
 from .risk_sets import RiskSet, RiskSets
 from .visits import Visits
@@ -34,9 +34,12 @@ def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estima
         return estimate
     quits, pauses = risks
     sets = [(own, waits[own.visit][:, own.units]) for own in quits + pauses if own.visit < len(waits)]
-    later = later_exits(visits, quits, columns, waits)
-    if not (p := min(_p_value(visits, sets), later.p)) < LEVEL:
+    p_later, covariance = first_exits(visits, quits, columns, waits)
+    if not (p := min(_p_value(visits, sets), p_later)) < LEVEL:
         return estimate
+    imbalances = np.full(len(columns), np.inf)
+    for j in np.flatnonzero(waits[0].any(1)):
+        imbalances[j] = imbalance(visits, quits, columns[j])
     shares = visits.of_units(unit_shares(panel, estimate))
     means = np.hstack([[b.column(k)[0].mean(0) / visits.spread[k] for k in columns] for b in visits.blocks])
     means, bias, hidden = visits.of_units(means), np.zeros(len(shares)), np.zeros((len(shares), len(columns)))
@@ -48,9 +51,9 @@ def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estima
         gap, slopes = _gap_and_slopes(shares[:, units], a, y - group_means(y, alike))
         size, everyone = np.linalg.norm(gap) + TINY, mask.any(0).sum()
         most = _from_one_arm(np.linalg.norm(a, axis=0).max(), y, size, everyone - len(y))
-        least = np.fmin(most, later.imbalance * abs(y.sum()))
-        if later.p < LEVEL:
-            least, most = (np.maximum(own, later.covariance * everyone) for own in (least, most))
+        least = np.fmin(most, imbalances * abs(y.sum()))
+        if p_later < LEVEL:
+            least, most = (np.maximum(own, covariance * everyone) for own in (least, most))
         bias += slopes @ gap * min(most / size, 1)
         hidden += slopes @ axes.T * np.sqrt((least**2 - (axes @ gap) ** 2).clip(0))  # with unknown signs
     return allowing_bias(panel, estimate, bias, hidden @ hidden.T, "arms", p)

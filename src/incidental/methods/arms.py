@@ -1,6 +1,7 @@
 """When a unit's rows begin to show its arm of a treatment, and whether the arms then leave alike.
 
-A regressor *waits* while it keeps its starting value for a unit and nearly all of its peers. See `arm_bias`.
+A regressor *waits* while it keeps its starting value for a unit and nearly all of its peers. Once it varies,
+let a be that regressor standardised among peers, and y the latest outcome. See `arm_bias`.
 """
 
 from collections.abc import Iterator
@@ -34,14 +35,6 @@ class Score(NamedTuple):
         return float(special.chdtrc(1, self.total**2 / (self.variance + TINY)))
 
 
-class LaterExits(NamedTuple):
-    """The exits once the arms are shown. Here a is the regressor, standardised among peers."""
-
-    p: float  # of the test that a y predicts the first of them for no regressor
-    covariance: float  # of those with a y, for the regressor with the least p
-    imbalance: Array  # (K,), from all of them: that covariance with its noise, over the one with y
-
-
 def waiting(visits: Visits, columns: list[int]) -> list[Array]:
     """(K, n) at each visit, for as long as any regressor waits."""
     return list(takewhile(np.any, _waiting(visits, columns)))
@@ -60,18 +53,29 @@ def _waiting(visits: Visits, columns: list[int]) -> Iterator[Array]:
         yield waits
 
 
-def later_exits(visits: Visits, quits: list[RiskSet], columns: list[int], waits: list[Array]) -> LaterExits:
-    """If a regressor never varies where units leave, its imbalance could be anything."""
-    firsts, imbalance = [], np.full(len(columns), np.inf)
-    for j, shown in enumerate(np.sum([own.any(1) for own in waits], 0)):
-        if shown and (terms := list(_by_arm(visits, quits, columns[j]))):
-            at_risk, term = next((own for own in terms if own[0].visit >= shown), terms[0])
-            first, pooled = Score.of([(at_risk, term)]), Score.of(terms)
-            firsts.append((first.p, abs(first.total) / len(term)))
-            with_y = abs(sum(own.surprise @ own.summaries[0] for own, _ in terms))
-            imbalance[j] = np.sqrt(pooled.total**2 + pooled.variance) / (with_y + ROUNDING)
-    p, covariance = min(firsts, default=(1, 0))
-    return LaterExits(max(len(firsts), 1) * p, covariance, imbalance)
+def first_exits(
+    visits: Visits, quits: list[RiskSet], columns: list[int], waits: list[Array]
+) -> tuple[float, float]:
+    """Whether a y predicts the first exits once the arms are shown: the p-value, and the covariance.
+
+    Both are for the regressor that gives the strongest evidence.
+    """
+    found = []
+    for k, shown in zip(columns, np.sum([own.any(1) for own in waits], 0), strict=True):
+        later_first = [own for own in quits if own.visit >= shown] + quits  # a rare treatment waits for ever
+        if shown and (first := next(_by_arm(visits, later_first, k), None)):
+            score = Score.of([first])
+            found.append((score.p, abs(score.total) / len(first[1])))
+    p, covariance = min(found, default=(1, 0))
+    return max(len(found), 1) * p, covariance
+
+
+def imbalance(visits: Visits, quits: list[RiskSet], k: int) -> float:
+    """The covariance of all exits with a y, and its noise, over that with y. Unseen, it could be anything."""
+    if not (terms := list(_by_arm(visits, quits, k))):
+        return np.inf
+    score, with_y = Score.of(terms), abs(sum(own.surprise @ own.summaries[0] for own, _ in terms))
+    return float(np.sqrt(score.total**2 + score.variance) / (with_y + ROUNDING))
 
 
 def _by_arm(visits: Visits, quits: list[RiskSet], k: int) -> Iterator[tuple[RiskSet, Array]]:

@@ -36,7 +36,7 @@ def pairs_bias(panel: Panel, units: Sequence[Units], information: Array, slopes:
 
 
 def _omitted_variable_bias(units: Sequence[Units], information: Array, slopes: Array) -> Array:
-    """It is exact in a linear model. In any other, an omitted variable also shrinks the slopes."""
+    """It suits a linear model. In any other, an omitted variable also shrinks the slopes."""
     terms = _terms([own.block for own in units], slopes)
     variance, rest = np.hstack([(own.variance[0], own.rest) for own in units])
     overlap = np.hstack([own.sensitivity[:, 0] for own in units]) * variance @ terms.T
