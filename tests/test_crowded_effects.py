@@ -214,3 +214,13 @@ def test_a_panel_that_is_read_again_is_the_same_panel(formula, family, cluster):
     again = choose(fit._panel, None)(reloaded(fit._panel.dense(), 0))
     named = len(fit.params)
     np.testing.assert_allclose([again.beta[0, :named], again.se[0, :named]], [fit.params, fit.bse], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("family", "formula"), [("poisson", COUNTS), ("probit", DYNAMIC)])
+def test_the_order_of_rows_does_not_choose_among_firms_with_text_names(family, formula):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"id": np.arange(60).repeat(4), "t": np.tile(np.arange(4), 60)})
+    data = data.assign(x=rng.normal(size=240), firm=rng.choice(list("abcdefgh"), 240))
+    data["y"] = FAMILIES[family].draw(rng, data["x"].to_numpy() / 2)
+    one, other = (inc.fit(formula, own, family, time="t") for own in (data, data.sort_values("firm")[::-1]))
+    assert np.allclose(one.conf_int(), other.conf_int(), rtol=1e-8)

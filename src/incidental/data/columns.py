@@ -91,7 +91,7 @@ def codes(values: pd.Series) -> Array:
     return coded(values)[0]
 
 
-def coded(values: pd.Series) -> tuple[Array, pd.Index]:
+def coded(values: pd.Series, in_order: bool = False) -> tuple[Array, pd.Index]:
     """The `codes`, and the label that each number would stand for."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind == "i" and len(values):
         raw = values.to_numpy()  # whole numbers can serve as their own codes
@@ -100,7 +100,12 @@ def coded(values: pd.Series) -> tuple[Array, pd.Index]:
         least, greatest = int(raw.min()), int(raw.max())
         if greatest - least < 2**31 and greatest < 2**63 - 1:
             return raw.astype(np.int64) - least, pd.RangeIndex(least, greatest + 1)
-    return labelled(values)
+    return _sorted(*labelled(values)) if in_order else labelled(values)
+
+
+def _sorted(code: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
+    order = np.argsort(labels if types.is_numeric_dtype(labels) else labels.astype(str))
+    return look_up(order.argsort(), code, missing=-1), labels[order]
 
 
 def labelled(values: pd.Series) -> tuple[Array, pd.Index]:
@@ -144,9 +149,7 @@ def variable(values: pd.Series, as_category: bool = False) -> pd.Series:
         return pd.Series(look_up(labels.astype(float), code, np.nan), name=values.name)
     if not as_category:
         _require_words(str(values.name), code, labels)
-    order = np.argsort(labels.astype(str))
-    sorted_code = look_up(order.argsort(), code, missing=-1)
-    return pd.Series(pd.Categorical.from_codes(sorted_code, labels[order]), name=values.name)
+    return pd.Series(pd.Categorical.from_codes(*_sorted(code, labels)), name=values.name)
 
 
 def _require_words(name: str, code: Array, labels: pd.Index) -> None:

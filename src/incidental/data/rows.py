@@ -68,7 +68,8 @@ class Rows:
             self.order = self._sort_by_time(self.clock)
 
     def _second_effect(self, values: pd.Series) -> Array:
-        period, self.sample.labels[str(values.name)] = coded(values)
+        """Numbered in the labels' own order, so that the rows' order cannot decide which has no dummy."""
+        period, self.sample.labels[str(values.name)] = coded(values, in_order=True)
         self.drop(period < 0, f"missing {values.name}")
         return period
 
