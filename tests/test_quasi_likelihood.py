@@ -242,3 +242,15 @@ def test_the_serial_correlation_statistic_is_standard_normal():
     statistics = [result.details["ar2"]["statistic"] for result in fits]
     assert abs(np.mean(statistics)) < 3 / np.sqrt(150)
     assert np.std(statistics) == pytest.approx(1, abs=3 / np.sqrt(300))
+
+
+@pytest.mark.parametrize("events", [0, 1])
+@pytest.mark.parametrize("usual", [0, 1])
+def test_a_period_with_next_to_no_events_gets_a_default_that_needs_no_variance_for_it(events, usual):
+    data = draw(100, 6, beta=0.5)
+    rare = np.where(data["t"] == 3, data["id"] < events, np.random.default_rng(0).random(len(data)) < 0.1)
+    result = fit(data.assign(y=abs(usual - rare)), "y ~ lag(y) + x | id + t")
+    lower, upper = result.conf_int().loc["lag(y)"]
+    assert result.method == "collapsed" and -0.5 < lower < 0 < upper < 0.5
+    common = np.where(data["t"] == 3, data["id"] < 5, rare)
+    assert fit(data.assign(y=abs(usual - common))).method == "quasi-likelihood"

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..core.method import Method
 from ..core.panel import Panel
+from ..numerics.ties import has_quiet_period
 from .analytical import ANALYTICAL
 from .collapsed import COLLAPSED
 from .conditional_logit import CONDITIONAL_LOGIT
@@ -58,6 +59,8 @@ def _dynamic_linear(panel: Panel) -> Recommendation:
     if Runs.of(panel).size >= fewest_spells(panel):
         if not panel.linear_in_lags:
             return Recommendation(COLLAPSED, "it is consistent at any T with a lag inside another term")
+        if has_quiet_period(panel):
+            return Recommendation(COLLAPSED, "it needs no variance for a period that has next to no events")
         return Recommendation(QUASI_LIKELIHOOD, "it needs no long T, and allows any start and any variances")
     if list(panel.lags.values()) == [1] and panel.n_units[0] >= fewest_spells(panel):
         return Recommendation(LANCASTER, "few rows are adjacent, and it alone can compare rows across gaps")

@@ -8,6 +8,7 @@ least as long as it would be if all the panel's rows were independent and equall
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from ..core.arrays import TINY, Array, diagonal, total
@@ -19,6 +20,7 @@ from .clusters import Totals
 HANDFUL = 3.5  # degrees of freedom
 CHANGES = 10  # that those clusters should be expected to show
 ROUNDING = 1e-12  # of the outcome's range
+MANY = 20  # units on one date
 PLENTY = 10_000  # degrees of freedom, past which the outcomes are not looked at
 
 
@@ -37,6 +39,18 @@ def changes(block: Block) -> Array:
     least, greatest = y.min(1, keepdims=True), y.max(1, keepdims=True)
     rounding = ROUNDING * (greatest.max(2, keepdims=True) - least.min(2, keepdims=True))
     return np.minimum((y > least + rounding).sum(1), (y < greatest - rounding).sum(1))
+
+
+def has_quiet_period(panel: Panel) -> bool:
+    """Whether on some date all of many units, or all but one, have the least outcome or the greatest."""
+    y = np.concatenate([block.outcome()[0].ravel() for block in panel.blocks])
+    for usual in y == y.min(), y == y.max():
+        if np.count_nonzero(usual) >= MANY - 1:
+            dates = np.concatenate([b.time[0].ravel() for b in panel.blocks if b.time is not None])
+            dates = pd.factorize(dates)[0]
+            if ((np.bincount(dates) >= MANY) & (np.bincount(dates, ~usual) <= 1)).any():
+                return True
+    return False
 
 
 def shortfall(panel: Panel, cov: Array, df: Array, textbook: Callable[[], Array]) -> Array:
