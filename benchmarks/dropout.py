@@ -76,9 +76,9 @@ def first_two_rows(design, rng):
     return design(rng).groupby("id").head(2)
 
 
-def two_armed(t, treated, gap=0):
+def two_armed(t, treated, gap=0, term="x"):
     draw = partial(two_arms, family="gaussian", n=10_000, t=t, controls=1.5, treated=treated, gap=gap)
-    return Trial(draw, "y ~ x | id + t", "x", 0.5)
+    return Trial(draw, f"y ~ {term} | id + t", term, 0.5)
 
 
 ENTRANTS = ALLOWED_FOR["logit | a high outcome, for entry"]
@@ -88,6 +88,8 @@ TRIALS = {name: design.trial() for name, design in ALLOWED_FOR.items()} | {
     "Gaussian trial | a low outcome, in both arms": two_armed(6, 1.5),
     "the same, T = 2 | a low outcome, in both arms": two_armed(2, 1.5),
     "the same, with a real gap | a low outcome, for controls": two_armed(2, 0, 0.35),
+    "the same, with the arms given | a low outcome, for controls": two_armed(2, 0, 0.35, "arm:post"),
+    "the same, with no gap | a low outcome, in both arms": two_armed(2, 1.5, 0, "arm:post"),
 }
 
 

@@ -125,3 +125,54 @@ def test_the_interval_reaches_the_truth_if_only_a_small_arm_leaves():
     seen = remaining(rng, np.ones(x.shape, bool), np.where(is_treated, -1.5 - y, -np.inf), returns=False)
     data = long_frame(x=x, y=y)[seen.ravel()]
     assert covers(fitted(data), "x") and not covers(fitted(data, selection=False), "x")
+
+
+def with_arms(t=2, controls=1.5, treated=1.5, gap=0, seed=0, staggered=False):
+    """With the columns that give a leaver's arm."""
+    rng, dates = np.random.default_rng(seed), np.arange(t)
+    arm = rng.integers(0, 2, (10_000, 1))
+    start = np.where(arm, rng.integers(1, t, arm.shape) if staggered else 1, t)
+    y = rng.normal(size=arm.shape) + gap * arm + (dates >= start) / 2 + rng.normal(size=(10_000, t))
+    seen = remaining(rng, np.ones(y.shape, bool), -1.5 - np.where(arm, treated, controls) * y / 1.5, False)
+    data = long_frame(y=y, arm=arm + 0 * dates, start=start + 0 * dates)[seen.ravel()]
+    return data.assign(post=1 * (data.t > 0), x=1 * (data.t >= data.start))
+
+
+def test_known_arms_that_leave_alike_cost_little():
+    data = with_arms()
+    known, plain = (
+        inc.fit("y ~ arm:post | id + t", data, selection=own).bse.iloc[0] for own in (True, False)
+    )
+    assert known < 1.7 * plain and fitted(data).bse["x"] > 5 * known
+
+
+@pytest.mark.parametrize(
+    ("term", "design"),
+    [
+        ("arm:post", {"treated": 0}),
+        ("arm:post", {"treated": -1.5}),
+        ("arm:post", {"gap": 2}),
+        ("arm:post", {"treated": 0, "t": 5}),
+        ("I(1 * (t >= start))", {"treated": 0, "t": 5, "staggered": True}),
+    ],
+)
+def test_with_known_arms_the_bias_is_measured(term, design):
+    fits = [inc.fit(f"y ~ {term} | id + t", with_arms(seed=seed, **design)) for seed in range(5)]
+    found, error = np.mean([(f.details["known arms"]["bias"][term], f.params[term] - 0.5) for f in fits], 0)
+    assert found == pytest.approx(error, rel=0.25) and all(covers(fit, term) for fit in fits)
+
+
+def test_known_arms_may_be_words_in_any_order_or_doses():
+    data = with_arms(treated=0)
+    words = data.assign(arm=data.arm.map({0: "control", 1: "drug"}), id="u" + data.id.astype(str))
+    words = inc.fit("y ~ I(1 * (arm == 'drug')):post | id + t", words.sample(frac=1, random_state=0))
+    doses = inc.fit("y ~ arm:post | id + t", data.eval("arm = arm * (1 + id / 1e7)"))
+    numbers = inc.fit("y ~ arm:post | id + t", data).bse.iloc[0]
+    assert words.bse.iloc[0] == pytest.approx(numbers) and doses.bse.iloc[0] == pytest.approx(
+        numbers, rel=0.05
+    )
+
+
+def test_two_readings_reveal_unknown_arms_that_leave_at_opposite_extremes():
+    data = with_arms(treated=-1.5)
+    assert covers(fitted(data), "x") and not covers(fitted(data, selection=False), "x")

@@ -53,7 +53,9 @@ def two_arms(
     x = is_treated * (np.arange(t) > 0) * 1.0
     y = FAMILIES[family].draw(rng, 0.7 * rng.normal(size=(n, 1)) + gap * is_treated + x / 2)
     log_odds = -2 - np.where(is_treated, treated, controls) * stats.zscore(y, axis=None)
-    return long_frame(x=x, y=y)[remaining(rng, np.ones(y.shape, bool), log_odds, returns=False).ravel()]
+    arm, post = np.broadcast_arrays(1 * is_treated, 1 * (np.arange(t) > 0))
+    seen = remaining(rng, np.ones(y.shape, bool), log_odds, returns=False)
+    return long_frame(x=x, y=y, arm=arm, post=post)[seen.ravel()]
 
 
 @dataclass(frozen=True)

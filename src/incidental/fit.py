@@ -11,6 +11,7 @@ from .core.estimate import Estimate
 from .core.families import family_named
 from .core.method import Method
 from .core.panel import Panel
+from .data.assignment import assignment
 from .data.feedback import Declared
 from .data.load import load
 from .data.roles import Cluster
@@ -103,7 +104,7 @@ def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **opti
     is_default = recommended(panel).method is method
     clustered = options.get("cluster", True)
     if is_default and clustered:
-        estimate = allowing_selection(panel, estimate)
+        estimate = allowing_selection(panel, estimate, partial(assignment, panel, sample))
     checks = _checks(panel, estimate, is_default)
     return Fit(
         formula,

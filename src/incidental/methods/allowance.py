@@ -17,7 +17,9 @@ CAUSES = {
     "exits": "leaving after unusual outcomes",
     "entries": "entering after unusual outcomes, or meeting shocks that period effects would absorb",
     "arms": "leaving one arm of a treatment after unusual outcomes",
+    "known arms": "leaving the arms of a treatment after different outcomes",
 }
+ADVICE = {"arms": " If you know the leavers' arms, write the treatment as arm:post."}
 
 
 def reported_contrasts(panel: Panel) -> Array:
@@ -46,7 +48,7 @@ def allowing_bias(
     note = (
         f"Units may be {CAUSES[cause]} ({p_text(p)}), which would bias the estimates. "
         "The errors allow for as much of that as the data show. If you know that dates follow only the "
-        "effects and the regressors, pass selection=False."
+        f"effects and the regressors, pass selection=False.{ADVICE.get(cause, '')}"
     )
     wider = estimate.allowing(bias[None] @ reported, note, reported.T @ doubt @ reported)
     if (diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all():

@@ -9,10 +9,10 @@ adds to the *gap*, the sum of a y, and a regression of the shares on a y turns w
 the arms may also differ in their effects, which can make a gap or hide one. So what is put down to selection
 is the gap, kept between two bounds:
 
-- At most, all the exits came from one arm.
+- At most, all the exits came from one arm, or from opposite ends of two.
 - At least, they were as unbalanced as the exits after the arms are shown. With none, the bounds meet.
 
-Those later exits can raise both bounds, as they do when two arms leave at opposite extremes.
+Those later exits can also raise both bounds.
 """
 
 import numpy as np
@@ -21,18 +21,17 @@ import pandas as pd
 from ..core.arrays import TINY, Array, group_means
 from ..core.estimate import Estimate
 from .allowance import LEVEL, allowing_bias, unit_shares
-from .arms import ROUNDING, Score, first_exits, imbalance, waiting
+from .arms import ROUNDING, Score, first_exits, imbalance
 from .hazard import beyond_regressors
 from .risk_sets import RiskSet, RiskSets
 from .visits import Visits
 
 
-def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estimate:
-    panel = visits.panel
-    columns = [k for k in range(len(panel.names)) if k not in panel.lags and k not in panel.feedback]
-    if not (waits := waiting(visits, columns)):
-        return estimate
-    quits, pauses = risks
+def with_arm_bias(
+    visits: Visits, risks: RiskSets, columns: list[int], waits: list[Array], estimate: Estimate
+) -> Estimate:
+    """For these regressors, and their `waiting`."""
+    panel, (quits, pauses) = visits.panel, risks
     sets = [(own, waits[own.visit][:, own.units]) for own in quits + pauses if own.visit < len(waits)]
     p_later, covariance = first_exits(visits, quits, columns, waits)
     if not (p := min(_p_value(visits, sets), p_later)) < LEVEL:
@@ -47,11 +46,12 @@ def with_arm_bias(visits: Visits, risks: RiskSets, estimate: Estimate) -> Estima
         if not (stays := ~at_risk.leaves & mask.any(0)).any():
             continue
         units, y = np.arange(len(visits.lengths))[at_risk.units][stays], at_risk.summaries[0, stays]
-        a, axes, alike = _arms(at_risk, units, means[:, units], visits.lengths[units], mask[:, stays])
+        a, axes, alike = _arms(at_risk.dates[stays], means[:, units], visits.lengths[units], mask[:, stays])
         gap, slopes = _gap_and_slopes(shares[:, units], a, y - group_means(y, alike))
         size, everyone = np.linalg.norm(gap) + TINY, mask.any(0).sum()
         most = _from_one_arm(np.linalg.norm(a, axis=0).max(), y, size, everyone - len(y))
         least = np.fmin(most, imbalances * abs(y.sum()))
+        most = max(most, _from_opposite_ends(y, at_risk.summaries[0, at_risk.leaves & mask.any(0)]))
         if p_later < LEVEL:
             least, most = (np.maximum(own, covariance * everyone) for own in (least, most))
         bias += slopes @ gap * min(most / size, 1)
@@ -66,14 +66,11 @@ def _p_value(visits: Visits, sets: list[tuple[RiskSet, Array]]) -> float:
     return p if p < LEVEL and beyond_regressors(visits, [own for own, _ in sets], LEVEL) else 1
 
 
-def _arms(
-    at_risk: RiskSet, units: Array, means: Array, lengths: Array, mask: Array
-) -> tuple[Array, Array, Array]:
+def _arms(date: Array, means: Array, lengths: Array, mask: Array) -> tuple[Array, Array, Array]:
     """The stayers' a; its axes; and the groups it is centred in: peers of one length, as exits hide arms."""
-    date = at_risk.peers.of_units(np.arange(len(at_risk.peers.sizes)))[units]
     alike = pd.factorize(date * (lengths.max() + 1) + lengths)[0]
     a = np.array([(own - group_means(own, alike)) * waits for own, waits in zip(means, mask, strict=True)])
-    variances, axes = np.linalg.eigh(a @ a.T / len(units))
+    variances, axes = np.linalg.eigh(a @ a.T / len(date))
     varies = variances > ROUNDING
     return (axes[:, varies] / np.sqrt(variances[varies])).T @ a, axes[:, varies], alike
 
@@ -83,6 +80,11 @@ def _gap_and_slopes(shares: Array, a: Array, y: Array) -> tuple[Array, Array]:
     gap = a @ y
     terms = a * (y - gap @ a / len(y))
     return gap, shares @ terms.T @ np.linalg.inv(terms @ terms.T + ROUNDING * len(y) * np.eye(len(a)))
+
+
+def _from_opposite_ends(stayers: Array, leavers: Array) -> float:
+    """What the exits add to the gap if the leavers' excess of variance is all between two arms."""
+    return float(len(leavers) * np.sqrt(max(leavers.var() - stayers.var(), 0))) if len(leavers) else 0
 
 
 def _from_one_arm(a: float, y: Array, gap: float, leavers: int) -> float:

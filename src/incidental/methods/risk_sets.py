@@ -28,6 +28,11 @@ class RiskSet(NamedTuple):
     variance: Array  # of d among the peers
     summaries: Array  # (5, n), less their means among the peers
 
+    @property
+    def dates(self) -> Array:
+        """Each unit's group of peers."""
+        return self.peers.of_units(np.arange(len(self.peers.sizes)))[self.units]
+
     def pieces(self) -> Iterator[slice]:
         return (slice(start, start + PIECE) for start in range(0, len(self.leaves), PIECE))
 
