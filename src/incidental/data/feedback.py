@@ -11,6 +11,7 @@ from formulaic.parser.types import Term
 from ..core.panel import ENDOGENOUS, PREDETERMINED, History
 from ..errors import PanelError
 from .formula import Model, outer_lag
+from .past import LAGS, Past, as_numbers
 from .rows import Rows
 from .terms import Column, evaluate
 
@@ -42,6 +43,20 @@ class Declared(NamedTuple):
                 if delays.setdefault(name, delay) != delay:
                     raise PanelError(f"{name!r} is declared both predetermined and endogenous. Choose one.")
         return delays
+
+
+def with_derived(
+    delays: Mapping[str, int], model: Model, variables: Mapping[str, pd.Series], rows: Rows
+) -> dict[str, int]:
+    """Adds the columns that the user made from a declared one, such as its lag."""
+    found = dict(delays)
+    others = {name for term in model.terms for name, _ in model.uses[term]} - {*delays, model.outcome_column}
+    for declared, delay in delays.items():
+        past = Past(rows.timeline, as_numbers(variables[declared]))
+        for name in others:
+            if (lag := past.lag_of(as_numbers(variables[name]), [0, *LAGS])) is not None:
+                found[name] = min(found.get(name, delay + lag), delay + lag)
+    return found
 
 
 def feedback(model: Model, regressors: Sequence[Column], delays: Mapping[str, int]) -> dict[int, int]:

@@ -10,6 +10,7 @@ from ..core.arrays import Array
 from ..errors import PanelError
 from .columns import column, index_levels
 from .formula import Model
+from .past import LAGS, Past, as_numbers
 from .rows import Clock, Rows
 from .terms import Column
 from .timeline import HEAD, Timeline
@@ -24,11 +25,15 @@ def ingredients(model: Model, variables: Mapping[str, pd.Series]) -> dict[str, A
 
 
 def outcome_lags(
-    model: Model, rows: Rows, y: Array, inside: Mapping[str, Array], regressors: Sequence[Column]
+    model: Model, rows: Rows, y: Array, variables: Mapping[str, pd.Series], regressors: Sequence[Column]
 ) -> dict[int, int]:
-    """As `Panel.lags`. `inside` holds the `ingredients`."""
+    """As `Panel.lags`."""
     assert rows.clock is not None
+    inside, past = ingredients(model, variables), Past(rows.timeline, y)
     copies = {(name, 0) for name, values in inside.items() if rows.timeline.copied_lag(values, y)}
+    for name, lag in {use for term in model.terms if term not in model.lags for use in model.uses[term]}:
+        if past.lag_of(as_numbers(variables[name]), [0] * bool(lag) + [*LAGS]) is not None:
+            copies.add((name, lag))
     lags = {}
     for k, (term, name, values) in enumerate(regressors):
         if order := model.lags.get(term) or rows.timeline.copied_lag(values, y):
@@ -75,14 +80,16 @@ def implied_time(
     for name in [*possible_times(data, effects), None]:
         values = None if name is None else column(data, name)
         first_rows = _timeline(rows, head, values)
-        suspects = [(s, y) for s, x in columns.items() if first_rows.bears_out(x, y)]
+        past = Past(first_rows, y)
+        suspects = [(s, y) for s, x in columns.items() if first_rows.bears_out(x, y) or past.suspected(x)]
         # In a growth regression, a column is the lag of itself plus the outcome.
         suspects += [(s, x + y) for s, x in columns.items() if first_rows.bears_out_growth(x, y)]
         if not suspects:
             continue
         every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
         for suspect, level in suspects:
-            if not every_row.copied_lag(columns[suspect], level):
+            x = columns[suspect]
+            if not (every_row.copied_lag(x, level) or (level is y and Past(every_row, y).lag_of(x))):
                 continue
             if name is None:
                 raise PanelError(
@@ -95,8 +102,11 @@ def implied_time(
 
 def _timeline(rows: Rows, which: Array, time: pd.Series | None) -> Timeline:
     """Of some rows, which come unit by unit. Without a time column, their order stands for it."""
+    unit = rows.unit[which]
     if time is None or time.iloc[which].isna().all():
-        return Timeline(rows.unit[which], np.arange(len(which)), which, len(rows.unit))
-    unit, when = rows.unit[which], Clock(time.iloc[which], must_be_ordered=False).time
+        place = np.arange(len(which))
+        first = np.maximum.accumulate(place * (np.diff(unit, prepend=-1) != 0))
+        return Timeline(unit, place - first, which, len(rows.unit))
+    when = Clock(time.iloc[which], must_be_ordered=False).time
     by_time = np.lexsort((when, unit))
     return Timeline(unit[by_time], when[by_time], which[by_time], len(rows.unit))

@@ -15,7 +15,7 @@ from ..errors import PanelError, PanelWarning
 from .absorb import absorb
 from .blocks import blocks, cluster_ids
 from .columns import codes, column, frame, variable
-from .feedback import Declared, feedback, history
+from .feedback import Declared, feedback, history, with_derived
 from .formula import Model, parse
 from .growth import growth
 from .infinite_effects import drop_perfectly_predicted
@@ -60,25 +60,25 @@ def load(
     if model.needs_time:
         rows.note_gaps()
     y, variables = _read(model, raw, rows, family, success)
+    delays = with_derived(delays, model, variables, rows)
     row_weights = None if weights is None else read_weights(data, weights, rows)
     offsets, offset_encoding = read_offsets(model, variables, rows)
     require_exogenous(model, variables, rows, y, delays)
-    (regressors, encoding), inside = (
-        encode(model, model.terms, variables, rows),
-        ingredients(model, variables),
-    )
+    regressors, encoding = encode(model, model.terms, variables, rows)
 
     lags, levels, responses = {}, None, feedback(model, regressors, delays)
     lagged_level, level = None, y
     if rows.clock is not None:
-        lags = outcome_lags(model, rows, y, inside, regressors)
+        lags = outcome_lags(model, rows, y, variables, regressors)
         if family.least_squares and rows.clock.ordered:
             lagged_level, level, lags = growth(model, rows, y, variables, regressors, lags)
         if (lags or responses) and not model.needs_time:
             rows.note_gaps()
         if responses or (lags and family.least_squares):
             levels = history(model, rows, level, variables, _responding(regressors, lags, responses))
-    elif time := implied_time(data, effects, rows, y, {name: x for _, name, x in regressors} | inside):
+    elif time := implied_time(
+        data, effects, rows, y, {name: x for _, name, x in regressors} | ingredients(model, variables)
+    ):
         return load(formula, data, family, time, success, cluster, weights=weights, selection=selection)
 
     absorbs = rows.absorbs(family.least_squares and not lags and not responses)

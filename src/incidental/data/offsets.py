@@ -17,6 +17,7 @@ from ..core.families import Family
 from ..errors import PanelError
 from .columns import column, variable
 from .formula import Model
+from .past import Past
 from .rows import Rows
 from .terms import Column, Encoding, encode
 
@@ -36,7 +37,8 @@ def require_exogenous(
     """Every method takes an offset to be strictly exogenous."""
     outcome = {name for name, _ in model.uses[model.outcome]}
     for name in sorted(model.offset_variables):
-        is_lag = rows.clock is not None and rows.timeline.copied_lag(variables[name].to_numpy(float), y)
+        values = variables[name].to_numpy(float)
+        is_lag = rows.clock and (rows.timeline.copied_lag(values, y) or Past(rows.timeline, y).lag_of(values))
         if is_lag or name in declared or outcome == {name}:
             raise PanelError(
                 f"An offset must be strictly exogenous, and {name!r} responds to the outcome. Make it a "

@@ -57,6 +57,10 @@ class Variables:
         """Its values in the same rows."""
         return self.rows.kept(self._regressors(self.values, [name])[0])
 
+    def regressors(self, names: Sequence[str]) -> Array:
+        """Their values in every row."""
+        return self._regressors(self.values, names)
+
     def is_category(self, variable: Variable) -> bool:
         return (
             variable.name in self.encoding.model.categories or self.values[variable.name].dtype == "category"

@@ -8,9 +8,7 @@ each theta for which the interval of b - theta d holds zero. If d may be zero, i
 Source: Fieller (1954).
 """
 
-import ast
 from collections.abc import Callable
-from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -18,8 +16,8 @@ import scipy
 
 from ..core.arrays import Array
 from ..core.panel import Panel
-from ..data.formula import Model, calls
 from ..data.sample import Sample
+from ..data.settled import settled
 from ..errors import PanelError
 from ..numerics.combinations import Combinations
 
@@ -28,13 +26,10 @@ STEPS = 64  # from the estimate out to infinity, in the search for an end
 
 def long_run_table(slopes: Combinations, panel: Panel, sample: Sample, alpha: float) -> pd.DataFrame:
     _check(panel)
-    assert sample.variables is not None
-    model, columns = sample.variables.encoding.model, np.arange(len(panel.names))
+    columns = np.arange(len(panel.names))
     of_lags = 1.0 * np.isin(columns, list(panel.lags))
     one = 1.0 if panel.growth is None else 0.0  # a growth regression has taken it from the lag's slope
-    groups: dict[str, list[int]] = {}
-    for k in columns[of_lags == 0]:
-        groups.setdefault(_without_lags(model, panel.names[k]), []).append(k)
+    groups = settled(sample, {k: panel.names[k] for k in columns[of_lags == 0].tolist()})
     rows = [_ratio(slopes, 1.0 * np.isin(columns, own), of_lags, one, alpha) for own in groups.values()]
     return pd.DataFrame(rows, index=list(groups), columns=["estimate", "se", "lower", "upper"], dtype=float)
 
@@ -76,18 +71,3 @@ def _first_rejected(excess: Callable[[float], float], start: float, stop: float)
         if excess(inside) <= 0 < excess(outside):
             return np.tan(scipy.optimize.brentq(excess, inside, outside))
     return np.copysign(np.inf, stop)
-
-
-class _WithoutLags(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        if getattr(node.func, "id", "") == "lag":
-            return self.visit(node.args[0])
-        return self.generic_visit(node)
-
-
-def _without_lags(model: Model, name: str) -> str:
-    """The regressor once every variable has settled: log(w) for lag(log(w)), as for log(lag(w, 2))."""
-    for factor in sorted(model.trees, key=lambda factor: -len(factor.expr)):
-        if calls(tree := model.trees[factor], "lag"):
-            name = name.replace(factor.expr, ast.unparse(_WithoutLags().visit(deepcopy(tree))))
-    return name
