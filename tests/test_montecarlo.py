@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from matplotlib.figure import Figure
+from scipy import stats
+from studies.hostile_dynamic import Process
 
 import incidental as inc
 from incidental.simulation.design import autoregress
@@ -152,3 +154,19 @@ def test_refusals(arguments, message):
 def test_the_bootstrap_survives_a_length_with_no_switcher():
     designs = [inc.Design("logit", [0, 1, 0, 1])] * 30 + [inc.Design("logit", [0, 1])]
     assert inc.monte_carlo(designs, 31, {"bootstrap": {"draws": 39}}, 10)["failed"][0] < 5
+
+
+def test_a_fit_is_simulated_with_its_own_variance_in_each_period():
+    process = Process(20_000, 4, start=2.0, spread=np.array([1.5, 1.2, 1.0, 0.8]))
+    data = process(np.random.default_rng(0))
+    default, lancaster = (
+        inc.fit("y ~ lag(y) | id", data, method=own, time="t") for own in (None, "lancaster")
+    )
+    bias = inc.monte_carlo(default, methods=["lancaster"], replications=20)["bias"].iloc[0]
+    assert bias < -0.1 and bias == pytest.approx(lancaster.params.iloc[0] - 0.5, abs=0.05)
+
+
+def test_discrete_effects_need_not_be_whole_numbers():
+    design = inc.Design(periods=3, rho=0.5, start=(0, 1), effects=stats.bernoulli(0.3, loc=-1.5))
+    row = inc.monte_carlo(design, 5000, ["mle"], 20).iloc[0]
+    assert row["truth"] + row["bias"] == pytest.approx(inc.limit(design, "mle"), abs=0.01)

@@ -57,10 +57,10 @@ def quasi_likelihood(panel: Panel, cluster: bool = True) -> Estimate:
     """`cluster=False` takes the likelihood at its word: normal errors, alike in every unit."""
     if not panel.linear_in_lags:
         raise PanelError("'quasi-likelihood' does not allow a lag that is transformed or interacted.")
-    return allowing_dropout(panel, lambda data: _maximum(_on_a_short_calendar(data), cluster))
+    return allowing_dropout(panel, lambda data: _maximum(on_a_short_calendar(data), cluster))
 
 
-def _on_a_short_calendar(panel: Panel) -> Panel:
+def on_a_short_calendar(panel: Panel) -> Panel:
     """If short units are scattered over many dates, time counts from each unit's first row.
 
     A variance for each date would rest on few rows, and the work grows with the cube of their number.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def draw_outcomes(
     block: Block,
     index: Array,
     beta: Array,
-    auxiliary: Mapping[str, float],
+    auxiliary: Mapping[str, Any],
 ) -> Block:
     """At this index. A plain lag takes the new outcome where there is one, and else stays as seen."""
     draw, y, time = panel.family.draw, block.y, block.time
@@ -80,8 +81,13 @@ def draw_outcomes(
                 change = (y[:, earlier] - x[:, k, t]) * (time[:, t] - time[:, earlier] == order)
                 x[:, k, t] += change
                 index[:, t] += beta[0, k] * change
-        y[:, t] = draw(rng, index[:, t], **auxiliary)
+        y[:, t] = draw(rng, index[:, t], **in_row(auxiliary, t))
     return Block.of(y, x, block.weight, unit=block.unit, **block.row_labels())
+
+
+def in_row(auxiliary: Mapping[str, Any], t: int) -> dict[str, Any]:
+    """Each parameter is one number, or has a (1, T, n) value for each of a block's rows."""
+    return {name: value[:, t] if np.ndim(value) else value for name, value in auxiliary.items()}
 
 
 def with_outcomes(panel: Panel, drawn: Sequence[Block]) -> Panel:

@@ -186,6 +186,8 @@ class Design:
         return autoregress(self.first_reading(alpha, rng.standard_normal(alpha.shape)), y, self.persistence)
 
     def _draw_effects(self, rng: np.random.Generator, shape: tuple[int, int]) -> Array:
+        if hasattr(self.effects, "rvs") and hasattr(self.effects, "pmf"):  # whose draws are whole numbers
+            return self.effects.ppf(rng.random(shape))
         if hasattr(self.effects, "rvs"):
             return self.effects.rvs(size=shape, random_state=rng)
         return self.effects.sample(shape, rng=rng)  # SciPy's newer distributions

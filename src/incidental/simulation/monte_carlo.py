@@ -104,7 +104,8 @@ def _source(design: Design | Sequence[Design] | Fit, n_units: int | None) -> tup
             )
         if panel.growth is not None:
             return _growth_sampler(panel, estimate), truth
-        return sampler_of(panel, estimate.beta[0], {name: truth[name] for name in estimate.auxiliary}), truth
+        auxiliary = {name: truth[name] for name in estimate.auxiliary}
+        return sampler_of(panel, estimate.beta[0], auxiliary, estimate.details.get("variances")), truth
     designs = strata(design)
     return partial(draw_panels, designs, whole_number("n_units", n_units, len(designs))), designs[0].truth
 
@@ -113,7 +114,8 @@ def _growth_sampler(panel: Panel, estimate: Estimate) -> Sampler:
     """Draws the levels, and takes their changes."""
     beta = estimate.beta[0] + (np.arange(panel.width) == panel.growth)
     auxiliary = {name: float(values[0]) for name, values in estimate.auxiliary.items()}
-    return partial(_changes, sampler_of(in_levels(panel), beta, auxiliary), panel.growth)
+    levels = sampler_of(in_levels(panel), beta, auxiliary, estimate.details.get("variances"))
+    return partial(_changes, levels, panel.growth)
 
 
 def _changes(levels: Sampler, lag: Any, rng: np.random.Generator, batch: int) -> Panel:
