@@ -83,8 +83,23 @@ def test_what_the_fit_never_saw_has_no_prediction(simulate):
     )
     with pytest.warns(inc.PanelWarning, match="3 row"):
         assert fit.predict(new).notna().tolist() == [True] + [False] * 5
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["I(a - a.mean())", "I(a > np.percentile(a, 90))", "I(a / max(a))", "I(lag(a) - np.nanmean(lag(a)))"],
+)
+def test_a_term_that_depends_on_the_sample_is_not_predicted_from(simulate, term):
+    data = simulate("gaussian")
     with pytest.raises(inc.PanelError, match="something else in other rows"):
-        inc.fit("y ~ I(a - a.mean()) | id", data).predict(new)
+        inc.fit(f"y ~ {term} | id", data, time="t").predict(data.head(20))
+
+
+@pytest.mark.parametrize("term", ["C(d, contr.sum)", "I(np.maximum(a, 0))", "scale(lag(a, 2)):d"])
+def test_any_other_term_is(simulate, term):
+    data = simulate("gaussian")
+    fit = inc.fit(f"y ~ {term} | id", data, time="t")
+    assert_series_equal(fit.predict(data.head(20)), fit.predict().head(20))
 
 
 # Tests of the slopes
