@@ -312,3 +312,22 @@ def test_with_two_columns_a_contrast_of_collinear_terms_keeps_about_its_error(se
     raw, centred = (inc.fit(f"y ~ {v} + I({v}**2) | id", data, cluster=["g", "h"]) for v in ("year", "c"))
     slope = np.array([1, 2 * 2005])
     assert np.sqrt(slope @ raw.cov_params().iloc[:2, :2] @ slope) == pytest.approx(centred.bse["c"], rel=0.5)
+
+
+def one_group(rng, treated, periods, noise):
+    """50 units and no true effect. The treated are noisier."""
+    unit, t = np.indices((50, periods)).reshape(2, -1)
+    y = rng.normal(size=len(t)) * np.where(unit < treated, noise, 1)
+    return pd.DataFrame({"id": unit, "t": t, "y": y, "g": 1 * (unit < treated)})
+
+
+def test_a_dummy_for_each_treated_period_does_not_hide_a_lone_units_noise():
+    rng = np.random.default_rng(0)
+    panels = (one_group(rng, 1, 10, 3).eval("k = g * t * (t >= 5)") for _ in range(100))
+    assert np.mean([inc.fit("y ~ C(k) | id + t", data).pvalues.iloc[0] < 0.05 for data in panels]) < 0.1
+
+
+def test_a_joint_test_counts_the_clusters_that_carry_the_noise():
+    rng = np.random.default_rng(0)
+    fits = (inc.fit("y ~ C(t):g | id + t", one_group(rng, 15, 12, 4)) for _ in range(100))
+    assert np.mean([fit.wald_test(fit.params.index[:11]).pvalue < 0.05 for fit in fits]) < 0.15

@@ -20,7 +20,7 @@ import numpy as np
 
 from ..core.arrays import TINY, Array, cross, diagonal, dot, times
 from ..core.estimate import Estimate, Influence, failures
-from ..core.panel import Panel
+from ..core.panel import ENDOGENOUS, Panel
 from ..errors import PanelError
 from ..numerics.clusters import cluster_totals, covariance
 from ..numerics.covariance import clustered
@@ -193,6 +193,8 @@ def _allowing_weak(
     b -= mean[..., None, None] * problem.changes.differenced
     joint = covariance(cluster_totals(panel, [(block, np.hstack([a, b]))]))
     with_a, own = diagonal(joint[:, :named, named:]), diagonal(joint[:, named:, named:])
+    endogenous = [k for k, delay in panel.feedback.items() if delay == ENDOGENOUS]
+    own = np.maximum(own, own[:, endogenous].max(1, keepdims=True, initial=0))
     interval = WeakInterval(fit, with_a, own, rank - panel.width + 1)
     fit = replace(fit, ends={k: partial(interval.end, k) for k in range(named)})
     return replace(fit, notes=(*fit.notes, UNBOUNDED)) if np.isinf(fit.end(0.975)[0]).any() else fit

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from ..core.arrays import Array
 from ..core.estimate import Influence
@@ -74,11 +75,22 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
     size = cells.variance[cluster].mean() / (
         cells.weight @ cells.variance.sum(1) / (cells.weight @ (cells.variance > 0).sum(1))
     )
-    # The cluster's own residuals have lost the pattern's direction, and with it `factor` of their variance.
-    expected = changes.sum() / (2 * len(periods)) - factor
-    margin = len(periods) / (len(periods) - 2) if len(periods) > 2 else 0  # as few periods measure it poorly
-    noise = margin * len(periods) * cells.residual[cluster].var() / expected
-    return np.where(length > 0.01 * information, factor * np.fmax(max(1, size), noise), np.nan)
+    is_pattern = length > 0.01 * information
+    noise = _relative_noise(cells.residual[cluster], pattern[is_pattern], changes)
+    return np.where(is_pattern, factor * np.fmax(max(1, size), noise), np.nan)
+
+
+def _relative_noise(residuals: Array, patterns: Array, changes: Array) -> float:
+    """The cluster's variance over the others', in the directions that its effect and the patterns leave."""
+    left = scipy.linalg.null_space(np.vstack([np.ones(len(residuals)), *map(_unit_length, patterns)]), 1e-6)
+    if not (df := left.shape[1]):
+        return 0
+    margin = (df + 2) / df  # as few periods measure it poorly
+    return margin * len(residuals) * residuals.var() / (-np.trace(left.T @ changes @ left) / 2)
+
+
+def _unit_length(vector: Array) -> Array:
+    return vector / np.linalg.norm(vector)
 
 
 def _cells(rows: FlatRows, periods: Array, usable: Array) -> Cells:

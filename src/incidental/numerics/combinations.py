@@ -19,7 +19,9 @@ from scipy import special
 
 from ..core.arrays import Array
 from ..core.estimate import Estimate, level_at_zero
+from ..core.panel import Panel
 from ..errors import PanelError
+from .covariance import joint_df
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Combinations:
             return float(2 * special.stdtr(self.df(weights), -abs(ratio)))
         return level_at_zero(partial(self._end_less, weights, value))
 
-    def joint_test(self, matrix: Array, values: Array, clustered: bool) -> tuple[float, float]:
+    def joint_test(self, panel: Panel, matrix: Array, values: Array, clustered: bool) -> tuple[float, float]:
         """Wald's statistic for matrix @ beta = values, and its p-value."""
         count, df = len(matrix), self.df(matrix)
         errors = np.array([self.se(weights) for weights in matrix])
@@ -90,6 +92,9 @@ class Combinations:
         statistic = guarded = float(ratios @ np.linalg.solve(correlation, ratios))
         if count == 1:
             return statistic, self.p_value(matrix[0], values[0])
+        if clustered and self.estimate.influence is not None:  # noisy clusters may be fewer than the design's
+            contrasts = np.pad(matrix, [(0, 0), (0, self.estimate.params.shape[1] - self.count)])
+            df = min(df, joint_df(panel, self.estimate.influence, contrasts))
         if not self.is_symmetric(matrix):
             # Use the t ratios that would give the restrictions their own p-values, if those say less.
             own = np.array([self.p_value(*restriction) for restriction in zip(matrix, values, strict=True)])

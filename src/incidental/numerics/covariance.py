@@ -124,6 +124,21 @@ def observed_df(share: Totals) -> Array:
     return 2 * second**2 / (fourth - second**2 / share.weight.sum(1, keepdims=True)).clip(0)
 
 
+def joint_df(panel: Panel, influence: InfluenceFunction, contrasts: Array) -> float:
+    """One less than the number of equal clusters that would share out q contrasts' variance as unevenly.
+
+    A cluster's part is the mean, over the (q, P) contrasts, of its part in each. Even if normal shares have
+    equal variances, chance multiplies the parts' squares by 1 + 2 times the mean squared correlation.
+    """
+    found, counts = sandwich(panel, influence, contrasts[None]), []
+    for way in found.shares[: len(panel.clusters.names)]:
+        scaled = way._replace(values=way.values / np.sqrt(diagonal(way.cross_products()) + TINY)[..., None])
+        parts = np.square(scaled.values).mean(1, keepdims=True)
+        by_chance = 1 + 2 * np.square(scaled.cross_products()).mean()
+        counts.append(by_chance / (way.over_clusters(parts**2).item() + TINY))
+    return np.inf if found.lone.any() else max(min(counts) - 1, len(contrasts))
+
+
 class Tallies(NamedTuple):
     """For each way of clustering."""
 

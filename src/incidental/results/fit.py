@@ -194,7 +194,7 @@ class Fit:
         With no `=`, a combination is tested against zero. The p-value allows for few clusters and for
         lopsided intervals, so for one restriction it agrees with `linear_combination`.
         """
-        return wald_test(self._combinations, self._panel.names, restrictions, self._clustered)
+        return wald_test(self._combinations, self._panel, restrictions, self._clustered)
 
     def linear_combination(self, combinations: Expressions, alpha: float = 0.05) -> pd.DataFrame:
         """The estimate, error, interval and p-value of `"a + 2 * b"`, or of each in a list."""

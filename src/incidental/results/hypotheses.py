@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from ..core.panel import Panel
 from ..errors import PanelError
 from ..methods.serial_correlation import p_text
 from ..numerics.combinations import Combinations
@@ -91,11 +92,11 @@ def _with_any_spaces(name: str) -> str:
     return r"\s*".join(map(re.escape, re.findall(r"\w+|\S", name)))
 
 
-def wald_test(slopes: Combinations, names: Sequence[str], given: Expressions, clustered: bool) -> WaldTest:
-    _, matrix, values = restrictions(given, names)
+def wald_test(slopes: Combinations, panel: Panel, given: Expressions, clustered: bool) -> WaldTest:
+    _, matrix, values = restrictions(given, panel.names)
     if np.linalg.matrix_rank(matrix / abs(matrix).max(1, keepdims=True)) < len(matrix):
         raise PanelError("One of these restrictions repeats or contradicts the others. Leave it out.")
-    statistic, p_value = slopes.joint_test(matrix, values, clustered)
+    statistic, p_value = slopes.joint_test(panel, matrix, values, clustered)
     return WaldTest(statistic, len(matrix), p_value)
 
 
