@@ -134,8 +134,21 @@ def test_an_uncertain_slope_does_not_inflate_the_variance():
     rng, unit = np.random.default_rng(0), np.arange(40).repeat(3)
     data = pd.DataFrame({"id": unit, "x": 10 * rng.normal(size=40)[unit] + rng.normal(size=120)})
     fits = (inc.fit("y ~ x | id", data.assign(y=rng.normal(size=120)), cluster=False) for _ in range(100))
-    estimate, plug_in = np.transpose([fit.variance_components().loc["var(id)"] for fit in fits])
+    with pytest.warns(inc.PanelWarning, match="the error in its slope"):
+        estimate, plug_in = np.transpose([fit.variance_components().loc["var(id)"] for fit in fits])
     assert abs(estimate.mean()) < 3 * estimate.std() / 10 < plug_in.mean() - 1 / 3
+
+
+def test_the_error_that_a_slope_gives_a_variance_is_the_one_stated():
+    rng, unit = np.random.default_rng(0), np.arange(1000).repeat(3)
+    alpha = rng.normal(size=1000)[unit]
+    data = pd.DataFrame({"id": unit, "x": 20 * alpha + rng.normal(size=3000)})
+    fits = [inc.fit("y ~ x | id", data.assign(y=alpha + rng.normal(size=3000))) for _ in range(60)]
+    with pytest.warns(inc.PanelWarning, match="the error in its slope"):
+        tables = [fit.variance_components() for fit in fits]
+    stated = [float(table.notes[-1].split()[-1].rstrip(".")) for table in tables]
+    actual = np.std([table.loc["var(id)", "estimate"] for table in tables])
+    assert np.mean(np.square(stated)) ** 0.5 == pytest.approx(actual, rel=0.25)
 
 
 @pytest.mark.parametrize("leave_out", ["move", "row", "spell"])

@@ -39,6 +39,7 @@ class Average(NamedTuple):
     skewness: Array | float = 0.0  # of the estimate, from the clusters' shares of its error
     df: Array | float = np.inf  # of its variance, from the same
     from_slopes: Array | float = 0.0  # the error that it would have if the units were all there are
+    allowance: Array | float = 0.0  # the part of its variance that allows for a bias
     size: "Average | None" = None  # the average of the rows' absolute effects, as if the slopes were known
 
 
@@ -187,6 +188,7 @@ class Averages:
             absolute = self._sum([abs(own) for own in totals]) / self.rows
             size = self._with_errors(absolute, ways, diagonal(covariance(ways))[0])
         of_slopes = np.vecdot(gradient @ estimate.cov[0, : self.panel.width, : self.panel.width], gradient)
+        allowance = np.zeros(len(value))
         if estimate.influence is None:  # a likelihood's score is uncorrelated with what estimates the effects
             variance = diagonal(covariance(ways))[0] + of_slopes
         else:
@@ -196,8 +198,10 @@ class Averages:
                 way.values[..., : shares.weight.size] += shares.values  # boundary units come last
             variance = diagonal(covariance(ways) + from_beta.borrowed)[0]
             if estimate.allowance is not None:
-                variance = variance + np.vecdot(contrasts[0] @ estimate.allowance[0], contrasts[0])
-        average = self._with_errors(value, ways, variance)
+                allowance = np.vecdot(contrasts[0] @ estimate.allowance[0], contrasts[0])
+        average = self._with_errors(value, ways, variance + allowance)._replace(
+            allowance=allowance / self.rows**2
+        )
         return average._replace(from_slopes=np.sqrt(abs(of_slopes)) / self.rows, size=size)
 
     def _with_errors(self, value: Array, ways: Sequence[Totals], variance: Array) -> Average:

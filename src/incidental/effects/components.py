@@ -19,6 +19,7 @@ from .matches import STAYERS, Matches, leave_out_set
 # Each pair is where to warn and where to refuse.
 LEAST_KEPT = 0.5, 0.1  # the part of the rows that the leave-out set holds
 MOST_ERROR = 0.05, 0.15  # the standard error of the second set's variance, over the outcome's variance
+FROM_SLOPES = 0.2  # the share of a variance past which its error from the slopes brings a warning
 THIN = "The network is too thin to separate the two sets of effects"
 
 
@@ -58,6 +59,7 @@ def components(
                 notes.append(
                     f"{found} So var({names[0]}) counts a stayer's lasting luck as part of the effect."
                 )
+    cautions += _check_slopes(result, matches.rows.sum(), names)
     for caution in cautions:
         warnings.warn(caution, PanelWarning, stacklevel=3)
     return Components(table, int(matches.rows.sum()), dropped, notes + cautions)
@@ -141,6 +143,17 @@ def _check_error(result: Decomposition, rows: float, name: str) -> list[str]:
     return (
         [f"The components are imprecise: {facts}."] if ratio > max(MOST_ERROR[0], 3 / np.sqrt(rows)) else []
     )
+
+
+def _check_slopes(result: Decomposition, rows: float, names: Sequence[str]) -> list[str]:
+    """Each variance is the yardstick for its own error, unless it is under a tenth of the errors'."""
+    sizes = np.maximum(result.leave_out[:2], result.leave_out.residual / 10)
+    return [
+        f"var({name}) is imprecise: a regressor differs far more between values of {name} than within them, "
+        f"so the error in its slope gives that variance a standard error of about {error:.2g}."
+        for name, error, size in zip(names, result.from_slopes, sizes, strict=False)
+        if error > size * max(FROM_SLOPES, 10 / np.sqrt(rows))
+    ]
 
 
 def _correlation_within_spells(matches: Matches, result: Decomposition) -> str:

@@ -46,6 +46,7 @@ class Decomposition(NamedTuple):
     leave_out: Moments
     residuals: Array  # each match's mean
     firm_error: float  # the standard error of the firms' variance, if errors had equal variances
+    from_slopes: Array  # (2,), the error that the slopes give the workers' variance and the firms'
     draws: int  # of random projections; zero if the calculation is exact
 
 
@@ -76,7 +77,16 @@ def decompose(
     unbiased[3] += plug_in[3] * (slopes.df_ratio - 1)
     variance = spell_variance(matches, residuals)[0] if (left_out > 1).any() else unbiased[3]
     error = _firm_error(matches, psi[0], variance, leverages.noise)
-    return Decomposition(Moments(*plug_in), Moments(*unbiased), residuals, error, draws)
+    return Decomposition(
+        Moments(*plug_in), Moments(*unbiased), residuals, error, _from_slopes(forms[:2], slopes), draws
+    )
+
+
+def _from_slopes(forms: Array, slopes: Slopes) -> Array:
+    """An error d in the slopes changes a form by d'Fd - 2 g'd, where F is the regressors' own form."""
+    g, product = forms[:, 0, 1:], forms[:, 1:, 1:] @ slopes.cov
+    linear, quadratic = 4 * np.vecdot(g @ slopes.cov, g), 2 * (product * product.mT).sum((1, 2))
+    return np.sqrt(np.maximum(linear - quadratic, quadratic))  # at the fitted slopes, as in `_firm_error`
 
 
 def spell_variance(matches: Matches, residuals: Array) -> tuple[float, int]:

@@ -10,6 +10,7 @@ from ..core.arrays import Array
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..errors import PanelError, PanelWarning
+from ..methods.allowance import CAUSES
 from ..methods.defaults import recommended
 from ..numerics.combinations import Combinations
 from .average import Average, Averages
@@ -42,6 +43,8 @@ def effects_table(
             low = high = Average(*np.full((2, len(effects)), np.nan))
         else:
             low, high = uncrossed(*at_default.bounds())
+            if any(cause in estimate.details for cause in CAUSES):
+                low, high = (_allowing_as_much(bound, point) for bound in (low, high))
             lower, upper = interval(low, high, _df(at_default.estimate, effects), alpha)
         most = np.array([np.inf if each.effect.description == "derivative" else 1 for each in effects])
         lower, upper = lower.clip(-most), upper.clip(max=most)
@@ -59,6 +62,11 @@ def _at_default(averages: Averages) -> Averages:
     panel = averages.panel
     estimate = recommended(panel).method(panel, cluster=averages.estimate.influence is not None).checked()
     return Averages(panel, estimate, averages.effects)
+
+
+def _allowing_as_much(bound: Average, point: Average) -> Average:
+    """Selection biases the outcomes themselves, and so a bound that makes little use of the slopes."""
+    return bound._replace(se=np.sqrt(bound.se**2 + np.maximum(point.allowance - bound.allowance, 0)))
 
 
 def _df(estimate: Estimate, effects: Sequence[Averaged]) -> Array:

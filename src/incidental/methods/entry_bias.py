@@ -29,6 +29,7 @@ from .first_rows import Units, p_value
 LEVEL = 0.05  # generous, since the regressors can hide much of the selection from the test
 PAIRS_MARGIN = 1.5  # which stands in for the noise in that estimate
 LITTLE = 0.1  # of the information
+NONE = 1e-12  # of the greatest variance
 MOST_PERSISTENT = 0.8  # of rho. An interval reaches to twice the bias, and so covers up to 0.9.
 
 
@@ -92,7 +93,8 @@ def _autocorrelation(units: Sequence[Units]) -> float:
     """A change over two rows has 1 + rho times the variance of a change over one, whatever the effect."""
     over_one = over_two = 0.0
     for own in units:
-        r = own.residual / np.sqrt(own.variance.mean(0) + TINY)
+        variance = own.variance.mean(0)  # which the projection puts at zero if a unit never switches
+        r = own.residual * (variance > NONE * variance.max()) / np.sqrt(variance + TINY)
         over_one += (np.square(r[1:-1] - r[:-2]) + np.square(r[2:] - r[1:-1])).sum() / 2
         over_two += np.square(r[2:] - r[:-2]).sum()
     return float(np.clip(over_two / (over_one + TINY) - 1, 0, MOST_PERSISTENT))
