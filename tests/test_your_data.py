@@ -62,7 +62,7 @@ def test_each_family_and_file(run, simulate, family, lag, file, citation):
     assert f"{fit.nobs:,} of the data's 750 rows" in said
     assert said.count(citation) == 2  # in the paragraph, and among its references
     assert ("long-run" in said) == (family == "gaussian" and bool(lag))
-    assert "Not available" not in said and not re.search(r"union|\bnan\b", said)
+    assert "This model has no" not in said and not re.search(r"union|\bnan\b", said)
 
 
 def test_options_reach_every_step(run, simulate):
