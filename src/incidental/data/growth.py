@@ -62,6 +62,8 @@ def _multiple(rows: Rows, y: Array, values: Array) -> float:
         rise, outcome = rise[known], outcome[known]
         if not outcome.any():
             continue
+        if not values[order][:-1][adjacent][known].any():  # the first outcome, times a dummy for the second
+            return 0.0
         multiple = rise @ outcome / (outcome @ outcome)
         if abs(rise - multiple * outcome).max() >= 1e-3 * abs(rise).max():  # more than rounding
             return 0.0

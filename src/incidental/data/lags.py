@@ -1,6 +1,7 @@
 """Find the regressors that hold a lag of the outcome, whether the formula says so or the user made them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from ..core.arrays import Array
 from ..errors import PanelError
 from .columns import column, index_levels
+from .compounds import compounds
 from .formula import Model
 from .past import LAGS, Past, as_numbers
 from .rows import Clock, Rows
@@ -29,20 +31,35 @@ def outcome_lags(
 ) -> dict[int, int]:
     """As `Panel.lags`."""
     assert rows.clock is not None
-    inside, past = ingredients(model, variables), Past(rows.timeline, y)
-    copies = {(name, 0) for name, values in inside.items() if rows.timeline.copied_lag(values, y)}
-    for name, lag in {use for term in model.terms if term not in model.lags for use in model.uses[term]}:
-        if past.lag_of(as_numbers(variables[name]), [0] * bool(lag) + [*LAGS]) is not None:
-            copies.add((name, lag))
-    lags = {}
+    holders = _holders(model, rows, y, variables)
+    lags, made = {}, []
     for k, (term, name, values) in enumerate(regressors):
         if order := model.lags.get(term) or rows.timeline.copied_lag(values, y):
             lags[k] = order
-        elif term in model.lags or model.uses[term] & copies:
+        elif term in model.lags or any(name in holders for name, _ in model.uses[term]):
             lags[k] = 0
+            made += [] if term in model.lags else [name]
         if lags and not rows.clock.ordered:
             raise PanelError(f"{name!r} holds a lag of the outcome, so time must be numbers or dates.")
+    if made:
+        rows.sample.notes.append(
+            f"The values of {', '.join(made)} show a past outcome, so the model is dynamic."
+        )
     return lags
+
+
+def _holders(model: Model, rows: Rows, y: Array, variables: Mapping[str, pd.Series]) -> set[str]:
+    """The columns that bring past outcomes into the model, though the formula does not say so."""
+    uses = {use for term in model.terms if term not in model.lags for use in model.uses[term]}
+    values = {name: as_numbers(variables[name]) for name, _ in sorted(uses) if name != model.outcome_column}
+    past, inside = Past(rows.timeline, y), ingredients(model, variables)
+    found = {name for name, own in inside.items() if rows.timeline.copied_lag(own, y)}
+    for name, own in values.items():  # one that is only ever lagged may hold the present outcome
+        if past.lag_of(own, LAGS if (name, 0) in uses else [0, *LAGS]) is not None:
+            found.add(name)
+    rest = [name for name in values if name not in found]
+    lagged = [values[name] for name in values if name in found and (name, 0) in uses]
+    return found | set(compress(rest, compounds(rows.timeline, y, [values[name] for name in rest], lagged)))
 
 
 def recombined_lags(

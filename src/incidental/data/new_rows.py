@@ -13,11 +13,12 @@ from formulaic.errors import DataMismatchWarning
 from ..core.arrays import Array
 from ..errors import PanelError
 from .columns import column, frame, index_levels, labelled, look_up, variable
-from .past import as_numbers
 from .rows import Rows
-from .sample import Sample, Uses
+from .sample import Sample
 from .terms import Encoding
-from .variables import Variable, Variables
+from .variables import Variables
+
+STATISTICS = {"mean", "average", "median", "std", "var", "min", "max", "sum", "quantile", "rank", "groupby"}
 
 
 def tidy_labels(values: pd.Series) -> pd.Index:
@@ -52,39 +53,14 @@ def explained(sample: Sample, names: Sequence[str], beta: Array, data: Any) -> A
 
 
 def _refuse_statistics(fitted: Variables) -> None:
-    """A term that takes a mean, a rank or the like has another value in an extreme row that stands alone."""
-    for encoding in fitted.encoding, fitted.offsets:
-        model = encoding.model
-        for term in encoding.terms:
-            nodes = (node for factor in term.factors for node in ast.walk(model.trees[factor]))
-            if term in model.bare or not any(isinstance(node, ast.Call | ast.Attribute) for node in nodes):
-                continue
-            own = encoding.of([term])
-            together = np.array([values for _, _, values in own.columns(fitted.values, fitted.rows)])
-            for row in _extreme_rows(fitted, model.uses[term]):
-                if not np.allclose(
-                    _alone(fitted, own, row), together[:, row], atol=1e-9 * np.nanmax(abs(together))
-                ):
-                    raise PanelError(
-                        f"The term {term} would mean something else in other rows. Write center(x) or "
-                        "scale(x), which remember the fit's moments, or make it a column."
-                    )
-
-
-def _extreme_rows(fitted: Variables, uses: Uses) -> set[int]:
-    kept = fitted.rows.kept(np.arange(len(fitted.y)))
-    columns = [as_numbers(fitted.in_sample(Variable(*use))) for use in uses]
-    return {int(kept[extreme(values)]) for values in columns for extreme in (np.argmin, np.argmax)}
-
-
-def _alone(fitted: Variables, encoding: Encoding, row: int) -> Array:
-    """One term's columns in this row, from data that hold only it and the rows that it looks back to."""
-    longest = max(lag for _, lag in encoding.model.uses[encoding.terms[0]])
-    source = [*(fitted.rows.timeline.earlier(lag)[row] for lag in range(longest, 0, -1)), row]
-    values = {name: own.reindex(source).reset_index(drop=True) for name, own in fitted.values.items()}
-    rows = Rows(pd.DataFrame({"unit": 0, "time": range(len(source))}), ("unit",), "time", needs_time=True)
-    with np.errstate(all="ignore"):
-        return np.array([own[-1] for _, own in _columns(encoding, values, rows)])
+    model = fitted.encoding.model
+    for term in (*model.terms, *model.offsets):
+        nodes = [node for factor in term.factors for node in ast.walk(model.trees[factor])]
+        if any(isinstance(node, ast.Attribute) and node.attr in STATISTICS for node in nodes):
+            raise PanelError(
+                f"The term {term} would mean something else in other rows. Write center(x) or scale(x), "
+                "which remember the fit's moments, or make it a column."
+            )
 
 
 def _read(sample: Sample, fitted: Variables, values: pd.Series) -> pd.Series:

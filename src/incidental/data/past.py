@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
-from .roles import determines
-from .timeline import LEAST_EVIDENCE, Timeline
+from .timeline import DEPTH, LEAST_EVIDENCE, Timeline
 
-LAGS = range(1, 5)  # that are looked for
-SAMPLE = 500  # rows that are looked at before all of them are
-GOLDEN = (np.sqrt(5) - 1) / 2  # whose multiples spread evenly, and fall into step with no length of unit
-UNUSUAL = 6  # rows that must differ from the column's median
+LAGS = range(1, DEPTH + 1)  # that are looked for
+UNUSUAL = 6  # rows that must differ from the column's median, and units in which it must change
 REPEATS = 10  # of each value, on average, for a series to count as discrete
+TURNS = 2  # the most that a function of a continuous series may have, as a cubic does
 WIDE = 0.25  # standard deviations. A series that jumps so far wherever the column steps is its effect.
 ROUNDING = 1e-6  # of the column's range
 
@@ -26,27 +24,33 @@ class Past:
         self._samples: dict[int, tuple[Array, Array]] = {}
 
     def suspected(self, column: Array, lags: Iterable[int] = LAGS) -> list[int]:
-        """The lags that a sample of the rows bears out."""
-        return [k for k in lags if _is_function(column[self._sample(k)[0]], self._sample(k)[1], 1)]
+        """The lags that a sample of the rows bears out, or cannot test, as when events are rare."""
+        samples = {lag: (column[self._sample(lag)[0]], self._sample(lag)[1]) for lag in lags}
+        return [lag for lag, (w, y) in samples.items() if _is_function(w, y, 1) or _are_constant(w, y)]
 
     def lag_of(self, column: Array, lags: Iterable[int] = LAGS) -> int | None:
-        """k if the column is a function of the series k periods before.
-
-        A column that differs only between units can be one by accident, but is then one of the present too.
-        """
-        for lag in self.suspected(column, lags):
-            if self._holds(column, lag) and not (lag and self._holds(column, 0)):
-                return lag
-        return None
+        """k if the column is a function of the series k periods before."""
+        return next((lag for lag in self.suspected(column, lags) if self._holds(column, lag)), None)
 
     def _holds(self, column: Array, lag: int) -> bool:
         rows, earlier = self.pairs(lag)
-        date = np.full(len(column), -1)
-        date[self.timeline.order] = self.timeline.time - self.timeline.time.min()
-        level = pd.factorize(column[rows])[0]
-        if np.count_nonzero(level >= 0) < LEAST_EVIDENCE or determines(date[rows], level):
-            return False
-        return _is_function(column[rows], earlier, UNUSUAL)
+        known = np.isfinite(column[rows])
+        rows, earlier = rows[known], earlier[known]
+        return (
+            len(rows) >= LEAST_EVIDENCE
+            and _is_function(column[rows], earlier, UNUSUAL)
+            and self._moves(column, rows)
+            and not self.timeline.follows_date(column, rows)
+        )
+
+    def _moves(self, column: Array, rows: Array) -> bool:
+        """Within several units. A column that only tells them apart can follow their outcomes by accident."""
+        before = self.timeline.earlier(1)[rows]
+        if not (follows := np.isin(before, rows)).any():
+            return len(np.unique(column[rows])) > UNUSUAL and not self.timeline.is_baseline(column, rows)
+        moved = rows[follows][column[rows[follows]] != column[before[follows]]]
+        unit, has_moved = self.timeline.unit, np.isin(self.timeline.order, moved)
+        return len(moved) >= UNUSUAL and len(pd.unique(unit[has_moved])) >= min(UNUSUAL, len(pd.unique(unit)))
 
     def pairs(self, lag: int) -> tuple[Array, Array]:
         """The rows for which the series is known this many periods before, in the order of those values."""
@@ -55,15 +59,8 @@ class Past:
 
     def _sample(self, lag: int) -> tuple[Array, Array]:
         if lag not in self._samples:
-            unit, time, order = self.timeline.unit, self.timeline.time, self.timeline.order
-            count = max(len(order) - lag, 0)
-            then = (
-                np.arange(count)
-                if count <= 3 * SAMPLE
-                else (np.arange(SAMPLE) * GOLDEN % 1 * count).astype(int)
-            )
-            then = then[(unit[then + lag] == unit[then]) & (time[then + lag] - time[then] == lag)]
-            self._samples[lag] = self._sorted(order[then + lag], order[then])
+            rows = self.timeline.sample.rows
+            self._samples[lag] = self._sorted(*rows[[0, lag]].compress(rows[lag] >= 0, 1))
         return self._samples[lag]
 
     def _sorted(self, now: Array, then: Array) -> tuple[Array, Array]:
@@ -80,8 +77,12 @@ def as_numbers(variable: pd.Series) -> Array:
     return variable.to_numpy(float)
 
 
+def _are_constant(column: Array, ordered: Array) -> bool:
+    return len(ordered) > 0 and ordered[0] == ordered[-1] and pd.Series(column).nunique() == 1
+
+
 def _is_function(column: Array, ordered: Array, unusual: int) -> bool:
-    """Equal values must give equal ones. Unless the series is discrete, the function must be monotone too."""
+    """Equal values must give equal ones. Unless the series is discrete, the function must seldom turn."""
     known = np.isfinite(column)
     column, gaps = column[known], np.diff(ordered[known])
     if not len(gaps):
@@ -89,8 +90,11 @@ def _is_function(column: Array, ordered: Array, unusual: int) -> bool:
     rise, rounding = np.diff(column), ROUNDING * (column.max() - column.min())
     steps = abs(rise) > rounding
     is_discrete = REPEATS * np.count_nonzero(gaps) <= len(gaps)
-    if not (is_discrete or rise.min() >= -rounding or rise.max() <= rounding) or not gaps[steps].all():
+    turns = np.count_nonzero(np.diff(rise[steps] > 0))
+    if not (is_discrete or turns <= min(TURNS, steps.sum() / REPEATS)) or not gaps[steps].all():
         return False
     if np.count_nonzero(abs(column - np.median(column)) > rounding) < unusual:
         return False
-    return bool(is_discrete or np.median(gaps[steps]) < WIDE * ordered.std())
+    return bool(
+        np.median(gaps[steps]) <= max(WIDE * ordered.std(), 2 * np.median(gaps[gaps > 0]) * is_discrete)
+    )

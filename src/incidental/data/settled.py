@@ -1,53 +1,51 @@
-"""Which regressors are equal, and which are zero, once every variable has settled at a constant."""
+"""Which regressors are equal once every variable has settled at a constant."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Mapping
 from copy import deepcopy
-from itertools import permutations
+from itertools import combinations, permutations
 
-import numpy as np
-
-from ..core.arrays import Array
 from .formula import Model, calls
+from .past import as_numbers
 from .sample import Sample
-from .timeline import Timeline
+from .variables import Variables
 
 
 def settled(sample: Sample, names: Mapping[int, str]) -> dict[str, list[int]]:
-    """Regressors in groups, each of one series and its lags. The change in another regressor is in none.
-
-    The formula may say which is a lag or a change, or only their values may show it.
-    """
+    """Regressors in groups, each of one series and its lags. The formula may say so, or only their values."""
     variables = sample.variables
     assert variables is not None
-    model, timeline = variables.encoding.model, variables.rows.timeline
-    group = {
-        k: name if _mixes_lags(sample, name) else _without_lags(model, name) for k, name in names.items()
-    }
+    copied_lag, originals = variables.rows.timeline.copied_lag, _originals(variables)
+    group = {k: _settled_name(sample, variables, originals, name) for k, name in names.items()}
+    spelling: dict[tuple[str, ...], str] = {}  # of an interaction, whatever the order of its factors
+    group = {k: spelling.setdefault(tuple(sorted(name.split(":"))), name) for k, name in group.items()}
     sizes = Counter(source.term for source in sample.sources.values())
     single = [k for k, name in names.items() if sizes[sample.sources[name].term] == 1]
     values = dict(zip(single, variables.regressors([names[k] for k in single]), strict=True))
-    changes = []
-    for j, k in permutations(single, 2):
-        if timeline.copied_lag(values[k], values[j]):
+    for j, k in combinations(single, 2):
+        if copied_lag(values[k], values[j]) or copied_lag(values[j], values[k]):
             group = {own: group[j] if name == group[k] else name for own, name in group.items()}
-        elif _is_change(timeline, values[k], values[j]):
-            changes.append(k)
-    kept = dict.fromkeys(name for name in group.values() if name not in [group[k] for k in changes])
-    return {name: [k for k in group if group[k] == name] for name in kept}
+    return {name: [k for k in group if group[k] == name] for name in group.values()}
 
 
-def _mixes_lags(sample: Sample, name: str) -> bool:
-    """As a change does, which should keep its name."""
+def _originals(variables: Variables) -> dict[str, str]:
+    """For each ready-made lag, the column that it lags. Of x, x1 and x2, that is x for both of the others."""
+    model, timeline = variables.encoding.model, variables.rows.timeline
+    values = {name: as_numbers(own) for name, own in variables.values.items() if name != model.outcome_column}
+    found = [(timeline.copied_lag(values[a], values[b]), a, b) for a, b in permutations(values, 2)]
+    return {copy: original for lag, copy, original in sorted(found) if lag}
+
+
+def _settled_name(sample: Sample, variables: Variables, originals: Mapping[str, str], name: str) -> str:
+    """A term that mixes a column's lags, as a change does, keeps its own."""
     uses = sample.sources[name].uses
-    return len({variable for variable, _ in uses}) < len(uses)
-
-
-@np.errstate(invalid="ignore")
-def _is_change(timeline: Timeline, change: Array, level: Array) -> bool:
-    """Whether it is the change up to this level, or the change from it."""
-    return bool(timeline.copied_lag(level - change, level) or timeline.copied_lag(level, level + change))
+    if len({originals.get(column, column) for column, _ in uses}) < len(uses):
+        return name
+    return re.sub(
+        r"\w+", lambda word: originals.get(word[0], word[0]), _without_lags(variables.encoding.model, name)
+    )
 
 
 class _WithoutLags(ast.NodeTransformer):

@@ -1,14 +1,24 @@
 """Rows in order of unit and time: which row comes k periods before which, and whether a column is a lag."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Array
+from .roles import determines
 
 HEAD = 100  # rows that are looked at before all of them are
 LONGEST_LAG = 12  # that is looked for
 LEAST_EVIDENCE = 30  # pairs of rows that must agree before a column counts as a lag
+SAMPLE, DEPTH = 600, 4  # rows from all over the data, and how many periods before each go with it
+GOLDEN = (np.sqrt(5) - 1) / 2  # whose multiples spread evenly, and fall into step with no length of unit
+
+
+class Stretches(NamedTuple):
+    rows: Array  # (1 + DEPTH, n): some rows, and then their units' rows one period before, and so on; or -1
+    dates: Array  # of the first
 
 
 class Timeline:
@@ -28,6 +38,21 @@ class Timeline:
                 source[self.order[back:][found]] = self.order[:-back][found]
         return self._earlier[lag]
 
+    @cached_property
+    def sample(self) -> Stretches:
+        now, back = np.arange(min(len(self.order), 2 * SAMPLE)), np.arange(1 + DEPTH)[:, None]
+        if len(now) < len(self.order):
+            now = (now[:SAMPLE] * GOLDEN % 1 * len(self.order)).astype(int)
+        then = (now - back).clip(0)
+        found = (self.unit[then] == self.unit[now]) & (self.time[now] - self.time[then] == back)
+        return Stretches(np.where(found, self.order[then], -1), self.time[now])
+
+    def follows_date(self, values: Array, rows: Array | slice = slice(None)) -> bool:
+        """Whether a column has one value for each date, in these rows of the data."""
+        date = np.full(self.rows, -1)
+        date[self.order] = self.time - self.time.min()
+        return determines(date[rows], pd.factorize(values[rows])[0])
+
     def copied_lag(self, values: Array, y: Array) -> int:
         """k if the column repeats the outcome of k periods before, and else 0. A constant proves nothing."""
         tested, refuted = self._first_evidence(values, y)
@@ -38,8 +63,15 @@ class Timeline:
             earlier_y = y[self.earlier(lag)[now]]
             compared, differs = _compare(values[now], y[now], earlier_y)
             if compared.sum() >= LEAST_EVIDENCE and not differs.any() and np.ptp(earlier_y[compared]):
-                return lag
+                return 0 if self.is_baseline(values, now[compared]) else lag
         return 0
+
+    def is_baseline(self, values: Array, rows: Array) -> bool:
+        """A unit's first outcome, or that times a dummy, is a lag in some rows. But it is no newer there."""
+        source = self.earlier(1)[rows]
+        now, before = values[rows[source >= 0]], values[source[source >= 0]]
+        is_known = len(before) > 0 and np.isfinite(before).all()
+        return bool(is_known and ((now == before).all() or not before.any()))
 
     def bears_out(self, values: Array, y: Array) -> bool:
         """Whether the first rows show the column to be some lag of the outcome."""

@@ -14,7 +14,8 @@ from .chain import states
 MAX_ORDER = 4  # each further lag doubles the states
 UNKNOWN_TERMS = (
     "This needs each term's value for other past outcomes, so the outcome must be a column of the data, and "
-    "a term may use only its own unit's last few outcomes. Write center(lag(y)) to subtract a mean."
+    "a term may use only its own unit's last few outcomes. Write center(lag(y)) to subtract a mean, "
+    "and lag(y):x for a ready-made interaction."
 )
 
 

@@ -1,0 +1,117 @@
+"""Columns that the user built from past outcomes and something more: interactions, moving averages, stocks.
+
+Taken as strictly exogenous they would be badly biased. Only exact relations count, so a sample will do.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import TINY, Array, group_means
+from .timeline import LEAST_EVIDENCE, Timeline
+
+EXACT = 1e-5  # a relative error, which single precision stays well within
+AGREEMENTS, MOSTLY = 10, 0.98  # how many comparisons must bear out a product, and what share of them
+FEWER = 3  # times as few distinct values
+LEFT = 1e-6  # the share of its squares that a sum may leave unexplained
+
+
+def compounds(timeline: Timeline, y: Array, columns: Sequence[Array], lags: Sequence[Array]) -> Array:
+    """A mask of the columns. `lags` are any others known to hold a lag of the outcome."""
+    rows, dates = timeline.sample
+    if not len(columns) or not rows.size:
+        return np.zeros(len(columns), bool)
+    w, outcomes = np.array([_at(column, rows[:2]) for column in columns]), _at(y, rows)
+    found = _is_sum(w, outcomes[1:], dates)
+    for lag, base in [(None, outcomes[1:3]), *((own, _at(own, rows[:2])) for own in lags)]:
+        for j in np.flatnonzero(~found).tolist():
+            if _is_product(w[j], base, np.vstack([base[0], np.delete(w[:, 0], j, 0)])):
+                found[j] = True
+            elif _may_share_zeros(w[j, 0], base[0]):
+                whole = _at(y, timeline.earlier(1)) if lag is None else lag
+                found[j] = _shares_zeros(timeline, columns[j], whole)
+    for j in np.flatnonzero(found).tolist():
+        found[j] = not (timeline.follows_date(columns[j]) or timeline.is_baseline(columns[j], rows[0]))
+    return found
+
+
+def _at(values: Array, rows: Array) -> Array:
+    found = values[rows]
+    return np.where((rows >= 0) & np.isfinite(found), found, np.nan)
+
+
+def _is_sum(w: Array, past: Array, dates: Array) -> Array:
+    """Whether each is linear in the last few outcomes and its own last value, with a constant for each date.
+
+    w is (J, 2, n), now and a period before, and the past is (lags, n).
+    """
+    for lags in range(len(past), 0, -1):  # as many as enough rows have
+        known = np.isfinite(past[:lags]).all(0) & np.isfinite(w[:, 0]).all(0)
+        group, distinct = pd.factorize(dates[known])
+        if len(group) - len(distinct) >= LEAST_EVIDENCE:
+            break
+    else:
+        return np.zeros(len(w), bool)
+    series = np.vstack([past[:lags, known], w[:, 0, known], np.nan_to_num(w[:, 1, known])])
+    outcomes, own = np.split(np.array([row - group_means(row, group) for row in series]), [lags])
+    before = _beyond_last_value(own)
+    after = _beyond_last_value(own - own @ np.linalg.pinv(outcomes, EXACT) @ outcomes)
+    moves = (abs(w[:, 0, known] - w[:, 1, known]) > 0).sum(1) >= 2 * AGREEMENTS
+    return moves & (after < LEFT * before) & (before > EXACT**2 * np.square(w[:, 0, known]).sum(1))
+
+
+def _beyond_last_value(series: Array) -> Array:
+    """The squares left in each row of the top half, after regression on its row in the bottom half."""
+    now, last = np.split(series, 2)
+    left = now - last * (np.vecdot(now, last) / (np.vecdot(last, last) + TINY))[:, None]
+    return np.vecdot(left, left)
+
+
+@np.errstate(all="ignore")
+def _is_product(w: Array, base: Array, others: Array) -> bool:
+    """Whether w is the base times another column, or times something that repeats. Both are (2, n)."""
+    ratio, rise, step = np.where(w * base != 0, w / base, np.nan), w[0] - w[1], base[0] - base[1]
+    return (
+        _agree(*ratio[:, step != 0])
+        or _repeats(w[0], base[0])
+        or _repeats(rise, step)  # which serves if the base was centred first
+        or any(_is_times(w[0], base[0], other) for other in others)
+    )
+
+
+def _is_times(w: Array, base: Array, other: Array) -> bool:
+    product = base * other
+    return _agree(*np.compress(product != 0, [w, product], 1)) and _agree(
+        *np.compress(product != other, [w, product], 1)
+    )
+
+
+def _repeats(w: Array, base: Array) -> bool:
+    """Whether dividing by the base leaves far fewer distinct values."""
+    telling = abs(w * base) > 0
+    return telling.sum() >= AGREEMENTS and FEWER * _distinct(w[telling] / base[telling]) <= _distinct(
+        w[telling]
+    )
+
+
+def _distinct(values: Array) -> int:
+    ordered = np.sort(abs(values))
+    return 1 + int(np.count_nonzero(np.diff(ordered) > 10 * EXACT * ordered[1:]))
+
+
+def _agree(one: Array, other: Array) -> bool:
+    known = np.count_nonzero(np.isfinite(one + other))
+    return bool(np.count_nonzero(abs(one - other) <= EXACT * abs(one)) >= max(AGREEMENTS, MOSTLY * known))
+
+
+def _may_share_zeros(w: Array, base: Array) -> bool:
+    return bool((base == 0).any() and not (abs(w[base == 0]) > 0).any())
+
+
+def _shares_zeros(timeline: Timeline, w: Array, base: Array) -> bool:
+    """Whether w is zero whenever the base is, and turns to zero only when the base does."""
+    was_on = (abs(_at(w, timeline.earlier(1))) > 0) & np.isfinite(w + base)
+    ends = was_on & (w == 0)
+    with_base = np.count_nonzero(ends & (base == 0))
+    return _may_share_zeros(w, base) and bool(with_base >= max(AGREEMENTS, MOSTLY * np.count_nonzero(ends)))
