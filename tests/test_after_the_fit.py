@@ -87,7 +87,13 @@ def test_what_the_fit_never_saw_has_no_prediction(simulate):
 
 @pytest.mark.parametrize(
     "term",
-    ["I(a - a.mean())", "I(a > np.percentile(a, 90))", "I(a / max(a))", "I(lag(a) - np.nanmean(lag(a)))"],
+    [
+        "I(a - a.mean())",
+        "I(a > np.percentile(a, 90))",
+        "I(a / max(a))",
+        "I(a >= a.median()):d",
+        "I(lag(a) - np.nanmean(lag(a)))",
+    ],
 )
 def test_a_term_that_depends_on_the_sample_is_not_predicted_from(simulate, term):
     data = simulate("gaussian")

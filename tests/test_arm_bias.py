@@ -176,3 +176,10 @@ def test_known_arms_may_be_words_in_any_order_or_doses():
 def test_two_readings_reveal_unknown_arms_that_leave_at_opposite_extremes():
     data = with_arms(treated=-1.5)
     assert covers(fitted(data), "x") and not covers(fitted(data, selection=False), "x")
+
+
+@pytest.mark.parametrize("t", [2, 6])
+def test_an_arm_that_was_computed_from_the_treatment_is_not_trusted(t):
+    data = with_arms(t, controls=0)
+    derived = inc.fit("y ~ arm:post | id + t", data.assign(arm=data.groupby("id")["x"].transform("max")))
+    assert derived.bse.iloc[0] == pytest.approx(fitted(data).bse["x"]) and covers(derived, "arm:post")

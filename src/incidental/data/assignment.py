@@ -8,33 +8,37 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..core.panel import Panel
-from .roles import determines
+from .past import as_numbers
 from .sample import Sample
-from .variables import Variable
 
 MOST_LEVELS, CUTS = 50, 10  # a column of numbers with more levels, such as a dose, is cut at quantiles
-UNITS_AN_ARM = 20  # on average. With fewer, the arms are as good as unknown.
 
 
 def assignment(panel: Panel, sample: Sample, columns: Sequence[int]) -> tuple[list[int], Array]:
-    """Those of the regressors that are so built, and the arm of each unit in `panel.everyone`."""
+    """Those of the regressors that are so built, and (q, n) codes for the traits that they use.
+
+    The units are those of `panel.everyone`, and an arm is a combination of traits.
+    """
     variables = sample.variables
     assert variables is not None and variables.rows.clock is not None
-    unit, date = (variables.rows.kept(own) for own in (variables.rows.unit, variables.rows.clock.code))
+    date = variables.rows.kept(variables.rows.clock.code)
+    places = [variables.places(block) for block in panel.everyone.blocks]
 
     @cache
     def follows(name: str) -> str | None:
-        code = pd.factorize(variables.in_sample(Variable(name, 0)))[0]
-        return "date" if determines(date, code) else "unit" if determines(unit, code) else None
+        values = as_numbers(variables.values[name])
+        if all((values[rows] == values[rows[0]]).all() for rows in places):
+            return "unit"
+        values, by_date = variables.rows.kept(values), np.zeros(date.max() + 1)
+        by_date[date] = values
+        return "date" if (by_date[date] == values).all() else None
 
     uses = {k: {name for name, _ in sample.sources[panel.names[k]].uses} for k in columns}
     built = [k for k in columns if all(map(follows, uses[k]))]
     if not (traits := sorted({name for k in built for name in uses[k] if follows(name) == "unit"})):
-        return [], np.zeros(0, int)
-    first = np.hstack([variables.places(block)[0] for block in panel.everyone.blocks])
-    levels = pd.DataFrame({name: _levels(variables.values[name].iloc[first]) for name in traits})
-    arm = levels.groupby(traits).ngroup().to_numpy()
-    return built if UNITS_AN_ARM * (arm.max() + 1) <= len(arm) else [], arm
+        return [], np.zeros((0, 0), int)
+    first = np.hstack([rows[0] for rows in places])
+    return built, np.array([_levels(variables.values[name].iloc[first]) for name in traits])
 
 
 def _levels(values: pd.Series) -> Array:

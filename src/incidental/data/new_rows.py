@@ -18,7 +18,13 @@ from .sample import Sample
 from .terms import Encoding
 from .variables import Variables
 
-STATISTICS = {"mean", "average", "median", "std", "var", "min", "max", "sum", "quantile", "rank", "groupby"}
+# What NumPy, pandas and Python call the functions of a whole column. NumPy's may have "nan" in front.
+STATISTICS = {
+    *("mean", "average", "median", "mode", "std", "var", "sem", "skew", "kurt", "cov", "corr", "corrcoef"),
+    *("min", "max", "amin", "amax", "ptp", "quantile", "percentile", "rank", "argsort", "qcut"),
+    *("sum", "prod", "norm", "dot", "len", "count", "count_nonzero", "nunique", "value_counts", "any", "all"),
+    *("groupby", "agg", "aggregate", "describe"),
+}
 
 
 def tidy_labels(values: pd.Series) -> pd.Index:
@@ -56,7 +62,8 @@ def _refuse_statistics(fitted: Variables) -> None:
     model = fitted.encoding.model
     for term in (*model.terms, *model.offsets):
         nodes = [node for factor in term.factors for node in ast.walk(model.trees[factor])]
-        if any(isinstance(node, ast.Attribute) and node.attr in STATISTICS for node in nodes):
+        called = (ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call))
+        if any(name.split(".")[-1].removeprefix("nan") in STATISTICS for name in called):
             raise PanelError(
                 f"The term {term} would mean something else in other rows. Write center(x) or scale(x), "
                 "which remember the fit's moments, or make it a column."

@@ -16,13 +16,25 @@ from .risk_sets import RiskSet
 from .visits import Visits
 
 LEVEL = 0.05  # generous, since a false alarm costs little
+UNITS_AN_ARM = 20  # on average. With fewer, the arms are as good as unknown.
 PRIOR = 1  # unit's worth of evidence that a slope is zero, for a few units that share an outcome
 
 
+def arms_of(visits: Visits, traits: Array, hidden: int) -> Array | None:
+    """Each unit's, from its (q, n) traits, unless those say nothing of the units with `hidden` rows or fewer.
+
+    If such leavers all share a trait, it may have been computed from the treatment, which they never showed.
+    """
+    traits, arm = visits.of_units(traits), np.zeros(traits.shape[1], int)
+    for own in traits:
+        arm = pd.factorize(arm * (own.max() + 2) + own)[0]
+    early = traits[:, visits.lengths <= hidden]
+    is_suspect = early.size and (early == early[:, :1]).all(1).any()
+    return None if is_suspect or UNITS_AN_ARM * (arm.max() + 1) > len(arm) else arm
+
+
 def with_known_arm_bias(visits: Visits, sets: list[RiskSet], arm: Array, estimate: Estimate) -> Estimate:
-    """`arm` is in the blocks' order."""
-    shares, arm = visits.of_units(unit_shares(visits.panel, estimate)), visits.of_units(arm[None])[0]
-    steps = []
+    shares, steps = visits.of_units(unit_shares(visits.panel, estimate)), []
     for at_risk in sorted(sets, key=lambda own: -own.visit):
         tau = _tau(at_risk, arm[at_risk.units], shares[:, at_risk.units])
         shares[:, at_risk.units] -= tau * at_risk.surprise

@@ -18,11 +18,11 @@ from .arms import waiting
 from .entry_bias import with_entry_bias
 from .exit_bias import with_exit_bias
 from .exits import same_dates
-from .known_arms import with_known_arm_bias
+from .known_arms import arms_of, with_known_arm_bias
 from .risk_sets import RiskSets, risk_sets
 from .visits import Visits
 
-# Some regressors -> those of them whose arms the data give, and each unit's arm
+# Some regressors -> those of them whose arms the data give, and each unit's traits
 Assignment = Callable[[Sequence[int]], tuple[list[int], Array]]
 
 UNITS_AN_AGE = 200  # with fewer, `dropout` makes only a part of its correction for gaps
@@ -57,8 +57,8 @@ def _allowing_arms(visits: Visits, risks: RiskSets, estimate: Estimate, assignme
     columns = [k for k in range(len(panel.names)) if k not in panel.lags and k not in panel.feedback]
     if not (waits := waiting(visits, columns)):
         return estimate
-    known, arm = assignment(np.compress(waits[0].any(1), columns).tolist())
-    if known:
+    known, traits = assignment(np.compress(waits[0].any(1), columns).tolist())
+    if known and (arm := arms_of(visits, traits, len(waiting(visits, known)))) is not None:
         estimate = with_known_arm_bias(visits, risks.quits + risks.pauses, arm, estimate)
         columns = [k for k in columns if k not in known]
         waits = waiting(visits, columns)
