@@ -53,8 +53,8 @@ def short_panel_caution(panel: Panel) -> str:
     length = panel.n_rows[0] / panel.n_units[0]
     if panel.lags and not panel.family.least_squares:
         return (
-            "A lag's coefficient keeps some bias after correction: about 10% at T = 8 and 5% at T = 16 in a "
-            "binary model. In a large panel its interval covers too rarely."
+            "A lag's coefficient keeps some bias after correction: 10 to 20% at T = 8 and half that at "
+            "T = 16 in a binary model. In a large panel its interval covers too rarely."
         )
     if panel.family.binary and length <= 4:
         return "With four periods or fewer this method can be far out."

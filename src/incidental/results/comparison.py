@@ -61,6 +61,11 @@ class Comparison:
         for method, why in self._failures.items():
             failed.setdefault(why, []).append(method)
         notes = [f"No estimate from {', '.join(methods)}: {why}" for why, methods in failed.items()]
+        unbounded = self._frame["method"][np.isinf(self._frame["upper"] - self._frame["lower"])].unique()
+        if len(unbounded):
+            notes.append(
+                f"Some intervals of {', '.join(unbounded)} are infinite, whatever the errors suggest."
+            )
         default = self.fits.get(self.recommended)
         if default is not None and len(self.fits) > 1 and default.details.keys() & CAUSES.keys():
             notes.append(f"Only the errors of {self.recommended} allow for units that leave or enter.")
