@@ -67,6 +67,7 @@ def test_the_lag_of_a_rescaled_outcome_is_a_lag():
     [
         ("x + 20 * d", "d + lag(d)"),
         ("x + 100 * t", "t + d"),
+        ("20 + id / 100 + x / 100", "w"),
         ("x + 100 * (id % 20)", "I(id % 20):d"),
         ("(t > 0) * (1 + d)", "post + x"),
     ],
@@ -74,7 +75,7 @@ def test_the_lag_of_a_rescaled_outcome_is_a_lag():
 def test_a_regressor_that_all_but_determines_the_outcome_is_no_lag(outcome, terms):
     data = panel().query("t < 3")
     data = data.assign(d=np.random.default_rng(1).integers(0, 2, len(data)), post=1 * (data.t > 1))
-    assert fit(terms, data.eval(f"y = {outcome}")).method == "recast"
+    assert fit(terms, data.eval(f"y = {outcome}").eval("w = 0.9 * y + x_lag / 100")).method == "recast"
 
 
 def test_a_declaration_reaches_the_columns_ready_made_lag():

@@ -81,23 +81,19 @@ def _is_product(w: Array, base: Array, others: Array) -> bool:
 
 
 def _is_times(w: Array, base: Array, other: Array) -> bool:
+    """Judged where the product is not zero, and where the base makes a difference to it."""
     product = base * other
-    return _agree(*np.compress(product != 0, [w, product], 1)) and _agree(
-        *np.compress(product != other, [w, product], 1)
-    )
+    return all(_agree(w[rows], product[rows]) for rows in (product != 0, product != other))
 
 
 def _repeats(w: Array, base: Array) -> bool:
     """Whether dividing by the base leaves far fewer distinct values."""
-    telling = abs(w * base) > 0
-    return telling.sum() >= AGREEMENTS and FEWER * _distinct(w[telling] / base[telling]) <= _distinct(
-        w[telling]
-    )
+    w, base = np.compress(abs(w * base) > 0, [w, base], 1)
+    return len(w) >= AGREEMENTS and FEWER * _distinct(w / base) <= _distinct(w)
 
 
 def _distinct(values: Array) -> int:
-    ordered = np.sort(abs(values))
-    return 1 + int(np.count_nonzero(np.diff(ordered) > 10 * EXACT * ordered[1:]))
+    return len(np.unique(np.round(np.log(abs(values)) / EXACT)))
 
 
 def _agree(one: Array, other: Array) -> bool:
