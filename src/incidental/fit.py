@@ -18,9 +18,11 @@ from .data.roles import Cluster
 from .data.sample import Sample
 from .errors import PanelError
 from .methods.defaults import recommended
+from .methods.hahn_kuersteiner import HAHN_KUERSTEINER
 from .methods.registry import choose
 from .methods.selected_dates import allowing_selection
 from .methods.serial_correlation import second_order_test, verdict
+from .methods.unit_trends import require_long_units
 from .results.fit import Checks, Fit
 
 
@@ -96,12 +98,13 @@ def read_cluster(cluster: object) -> Cluster:
 
 
 def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **options: Any) -> Fit:
+    if is_default := recommended(panel).method is method:
+        require_long_units(panel, corrects=method is HAHN_KUERSTEINER)
     estimate = method(panel, **options).checked()
     if not method.uses_boundary_units:
         sample = replace(sample, dropped=sample.dropped | sample.boundary, boundary={})
     if caution := method.caution(panel):
         sample = replace(sample, notes=[*sample.notes, caution])
-    is_default = recommended(panel).method is method
     clustered = options.get("cluster", True)
     if is_default and clustered:
         estimate = allowing_selection(panel, estimate, partial(assignment, panel, sample))

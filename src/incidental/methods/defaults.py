@@ -20,6 +20,7 @@ from .quasi_likelihood import QUASI_LIKELIHOOD
 from .runs import Runs
 from .spells import fewest_spells
 from .split_panel import SPLIT_PANEL
+from .unit_trends import trend_columns
 
 # The conditional logit's time grows with the square of a unit's rows, and with that of the period dummies.
 LONGEST_CONDITIONED, MOST_DUMMIES = 500, 30
@@ -56,6 +57,8 @@ def recommended(panel: Panel) -> Recommendation:
 def _dynamic_linear(panel: Panel) -> Recommendation:
     if panel.feedback:
         return Recommendation(COLLAPSED, "it allows regressors that respond to the errors, and any start")
+    if all(panel.lags.values()) and trend_columns(panel).size:
+        return Recommendation(HAHN_KUERSTEINER, "it alone corrects for each unit's own trend")
     if Runs.of(panel).size >= fewest_spells(panel):
         if not panel.linear_in_lags:
             return Recommendation(COLLAPSED, "it is consistent at any T with a lag inside another term")

@@ -5,7 +5,8 @@ With one lag and nothing else, the within estimate r becomes
     r + (1 + r) / T.
 
 With regressors, further lags or gaps, it is the within estimate less (X'X)^-1 times the mean of the normal
-equations that `nickell` gives. A bias of order 1/T^2 remains. Shapes are as in `core.arrays`.
+equations that `nickell` and `unit_trends` give. A bias of order 1/T^2 remains.
+Shapes are as in `core.arrays`.
 
 Source: Hahn and Kuersteiner (2002). Chapter 8.
 """
@@ -20,6 +21,10 @@ from ..numerics.within import Within, within
 from .correction import corrected
 from .mle import mle
 from .nickell import impulse, lag_loadings, pairs_apart, propagated, require_plain_lags, total_pairs
+from .unit_trends import trend_columns, trend_pairs
+
+MARGIN = 2  # times what a second round of the correction would add
+TRENDS = "The correction covers the units' own trends, and the errors allow for the bias that it leaves."
 
 
 def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
@@ -29,12 +34,17 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
     if len(panel.names) == 1 and panel.lags == {0: 1} and not has_gaps:
         score_bias = _one_lag_bias(panel, fit)
     else:
-        score_bias = _general_bias(panel, fit, total_pairs(panel, pairs))
+        ties = total_pairs(panel, pairs)
+        ties += trend_pairs(panel, ties.shape[1])
+        score_bias = _general_bias(panel, fit, fit.beta, ties)
     step = -times(fit.bread, score_bias)
     squares = fit.squares - np.vecdot(step, score_bias)  # of the residuals at the corrected slopes
     estimate = corrected(panel, mle(panel, cluster), np.column_stack([fit.beta + step, squares / fit.df]))
     if not cluster:
         estimate.cov[:, : panel.width, : panel.width] *= (squares / fit.squares)[:, None, None]
+    elif trend_columns(panel).size:
+        further = -times(fit.bread, _general_bias(panel, fit, estimate.beta, ties)) - step
+        return estimate.allowing(np.pad(MARGIN * further, [(0, 0), (0, 1)]), TRENDS)
     return estimate
 
 
@@ -47,8 +57,8 @@ def _one_lag_bias(panel: Panel, fit: Within) -> Array:
     return bias
 
 
-def _general_bias(panel: Panel, fit: Within, pairs: Array) -> Array:
-    rho = fit.beta[:, : len(panel.names)] @ lag_loadings(panel)
+def _general_bias(panel: Panel, fit: Within, beta: Array, pairs: Array) -> Array:
+    rho = beta[:, : len(panel.names)] @ lag_loadings(panel)
     psi = propagated(rho, impulse(*pairs.shape))[:, 0]
     bias, sigma2 = np.zeros(fit.beta.shape), fit.squares / fit.df
     for k, order in panel.lags.items():
