@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from ..core.panel import Panel
 from ..data.sample import Sample
 from ..data.variables import Variable
 from ..errors import PanelError, PanelWarning
 from .effect import Averaged, ColumnEffect, Effect
+from .related_columns import exclusive_dummies, products
 from .total_effect import total_effects
 
 POPULATIONS = ("all", "movers")
@@ -30,11 +34,34 @@ def listed_effects(panel: Panel, sample: Sample, among: str) -> dict[str, Averag
             effects |= _of_variable(panel, sample, variable)
         if not any(k in effect.columns for effect in effects.values()):
             _warn(f"{name!r} has no average effect here: it cannot move while the other columns stay.")
+    effects = _with_related_columns(panel, sample, effects)
     if among == "movers":
         for name in [name for name in effects if _is_outcome(panel, effects[name])]:
             _warn(f"{name!r} has no average effect among movers, since it is the outcomes that make it move.")
             del effects[name]
     return {name: Averaged(effect, among == "movers") for name, effect in effects.items()}
+
+
+def _with_related_columns(panel: Panel, sample: Sample, effects: Mapping[str, Effect]) -> dict[str, Effect]:
+    """Ready-made dummies of one category move together. A ready-made square or product leaves no effect."""
+    single = {e.column: e for e in effects.values() if isinstance(e, ColumnEffect) and len(e.columns) == 1}
+    made = [k for k in single if sample.sources[panel.names[k]].uses == {(panel.names[k], 0)}]
+    dummies = [
+        k
+        for k, own in single.items()
+        if own.change and np.allclose(own.change, (0, 1)) and k not in panel.lags
+    ]
+    kept = dict(effects)
+    for k, fellows in exclusive_dummies(panel, dummies).items():
+        kept[panel.names[k]] = replace(single[k], columns=fellows)
+    for columns in products(panel, list(single), made):
+        product, first, second = (panel.names[k] for k in columns)
+        written = f"I({first}**2)" if first == second else f"{first}:{second}"
+        _warn(
+            f"{product!r} is {written}. Write that in its place, for the average effect of {first}.", depth=1
+        )
+        kept = {name: own for name, own in kept.items() if name not in (product, first, second)}
+    return kept
 
 
 def _alone(panel: Panel, sample: Sample, k: int) -> ColumnEffect | None:
