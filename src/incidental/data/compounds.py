@@ -1,6 +1,6 @@
 """Columns that the user built from past outcomes and something more: interactions, moving averages, stocks.
 
-Taken as strictly exogenous they would be badly biased. Only exact relations count, so a sample will do.
+Taken as strictly exogenous they would be badly biased. Only very close relations count, so a sample will do.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from .timeline import LEAST_EVIDENCE, Timeline
 
 EXACT = 1e-5  # a relative error, which single precision stays well within
 AGREEMENTS, MOSTLY = 10, 0.98  # how many comparisons must bear out a product, and what share of them
-FEWER = 3  # times as few distinct values
+MISFIT = 0.005  # the most by which a rank correlation may fall short of one
 LEFT = 1e-6  # the share of its squares that a sum may leave unexplained
 
 
@@ -23,10 +23,10 @@ def compounds(timeline: Timeline, y: Array, columns: Sequence[Array], lags: Sequ
     if not len(columns) or not rows.size:
         return np.zeros(len(columns), bool)
     w, outcomes = np.array([_at(column, rows[:2]) for column in columns]), _at(y, rows)
-    found = _is_sum(w, outcomes[1:], dates)
+    found = _is_sum(w, outcomes[1:], dates) | [_moves_with(own, outcomes, dates) for own in w]
     for lag, base in [(None, outcomes[1:3]), *((own, _at(own, rows[:2])) for own in lags)]:
         for j in np.flatnonzero(~found).tolist():
-            if _is_product(w[j], base, np.vstack([base[0], np.delete(w[:, 0], j, 0)])):
+            if _is_product(w[j], base, np.vstack([base[0], np.delete(w[:, 0], j, 0)]), dates):
                 found[j] = True
             elif _may_share_zeros(w[j, 0], base[0]):
                 whole = _at(y, timeline.earlier(1)) if lag is None else lag
@@ -69,13 +69,45 @@ def _beyond_last_value(series: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _is_product(w: Array, base: Array, others: Array) -> bool:
-    """Whether w is the base times another column, or times something that repeats. Both are (2, n)."""
+def _moves_with(w: Array, y: Array, dates: Array) -> bool:
+    """Whether w changes just as the last outcome did, or by that outcome, as a level does by its growth.
+
+    Both go back from the present. Ranks are compared, so that rounding or a percentage makes no difference.
+    A trend times the unit's level changes by its last outcome too, but no more so than by its present one.
+    """
+    rise = w[0] - w[1]
+    for change, (present, last) in (rise, y[:2] - y[1:3]), (rise, y[:2]), (rise / w[1], y[:2]):
+        misfit = 1 - _rank_correlation(change, last, dates)
+        if misfit < MISFIT and 10 * misfit < 1 - _rank_correlation(change, present, dates):
+            return True
+    return False
+
+
+def _rank_correlation(one: Array, other: Array, dates: Array) -> float:
+    """Its size, within dates. Few distinct values could agree by chance, and count as zero."""
+    known = np.isfinite(one + other)
+    one, other = one[known], other[known]
+    if len(one) < LEAST_EVIDENCE or not _correlation(one - one.mean(), other - other.mean()) > 0.3:
+        return 0  # which is quick, and as a rule enough
+    group, distinct = pd.factorize(dates[known])
+    (levels, one), (_, other) = (np.unique(own, return_inverse=True) for own in (one, other))
+    if min(len(levels), len(group) - len(distinct)) < LEAST_EVIDENCE:
+        return 0
+    return _correlation(one - group_means(one, group), other - group_means(other, group))
+
+
+def _correlation(one: Array, other: Array) -> float:
+    return float(abs(one @ other) / np.sqrt(one @ one * (other @ other) + TINY))
+
+
+@np.errstate(all="ignore")
+def _is_product(w: Array, base: Array, others: Array, dates: Array) -> bool:
+    """Whether w is the base times another column, or a factor of the unit or the date. Both are (2, n)."""
     ratio, rise, step = np.where(w * base != 0, w / base, np.nan), w[0] - w[1], base[0] - base[1]
     return (
         _agree(*ratio[:, step != 0])
-        or _repeats(w[0], base[0])
-        or _repeats(rise, step)  # which serves if the base was centred first
+        or _is_dated_multiple(w[0], base[0], dates)
+        or _is_dated_multiple(rise, step, dates)  # which serves if the base was centred first
         or any(_is_times(w[0], base[0], other) for other in others)
     )
 
@@ -86,14 +118,13 @@ def _is_times(w: Array, base: Array, other: Array) -> bool:
     return all(_agree(w[rows], product[rows]) for rows in (product != 0, product != other))
 
 
-def _repeats(w: Array, base: Array) -> bool:
-    """Whether dividing by the base leaves far fewer distinct values."""
-    w, base = np.compress(abs(w * base) > 0, [w, base], 1)
-    return len(w) >= AGREEMENTS and FEWER * _distinct(w / base) <= _distinct(w)
-
-
-def _distinct(values: Array) -> int:
-    return len(np.unique(np.round(np.log(abs(values)) / EXACT)))
+def _is_dated_multiple(w: Array, base: Array, dates: Array) -> bool:
+    """Whether w, where it is not zero, is the same multiple of the base for all the units on a date."""
+    rows = np.flatnonzero((w != 0) & np.isfinite(w + base))
+    rows = rows[np.argsort(dates[rows], kind="stable")]
+    ratio, size = w[rows] / base[rows], abs(base[rows])
+    telling = (np.diff(dates[rows]) == 0) & (np.diff(size) != 0)
+    return bool(size.all()) and _agree(ratio[1:][telling], ratio[:-1][telling])
 
 
 def _agree(one: Array, other: Array) -> bool:

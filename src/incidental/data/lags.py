@@ -59,7 +59,11 @@ def _holders(model: Model, rows: Rows, y: Array, variables: Mapping[str, pd.Seri
             found.add(name)
     rest = [name for name in values if name not in found]
     lagged = [values[name] for name in values if name in found and (name, 0) in uses]
-    return found | set(compress(rest, compounds(rows.timeline, y, [values[name] for name in rest], lagged)))
+    columns = [
+        values[name] if (name, 0) in uses else np.append(values[name], np.nan)[rows.timeline.earlier(1)]
+        for name in rest
+    ]
+    return found | set(compress(rest, compounds(rows.timeline, y, columns, lagged)))
 
 
 def recombined_lags(
@@ -97,6 +101,10 @@ def implied_time(
     for name in [*possible_times(data, effects), None]:
         values = None if name is None else column(data, name)
         first_rows = _timeline(rows, head, values)
+        if name and compounds(first_rows, y, list(columns.values()), []).any():
+            every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
+            if compounds(every_row, y, list(columns.values()), []).any():
+                return name
         past = Past(first_rows, y)
         suspects = [(s, y) for s, x in columns.items() if first_rows.bears_out(x, y) or past.suspected(x)]
         # In a growth regression, a column is the lag of itself plus the outcome.

@@ -21,8 +21,9 @@ from .growth import growth
 from .infinite_effects import drop_perfectly_predicted
 from .lag_terms import lag_terms
 from .lags import implied_time, ingredients, outcome_lags, possible_times, recombined_lags
-from .offsets import folded, read_offsets, read_weights, require_exogenous
+from .offsets import folded, read_offsets, read_weights, require_exogenous, require_logged_offset
 from .outcome import read_outcome
+from .prepared import drop_filled_lags, refuse_demeaned, refuse_repeated_rows
 from .roles import Cluster, unit_first
 from .rows import Rows
 from .sample import Count, Sample, Source
@@ -74,6 +75,11 @@ def load(
             lagged_level, level, lags = growth(model, rows, y, variables, regressors, lags)
         if (lags or responses) and not model.needs_time:
             rows.note_gaps()
+        if lags or responses:
+            drop_filled_lags(model, rows, level, regressors, lags)
+            refuse_demeaned(
+                rows, {str(model.outcome): y} | {regressors[k].name: regressors[k].values for k in lags}
+            )
         if responses or (lags and family.least_squares):
             levels = history(model, rows, level, variables, _responding(regressors, lags, responses))
     elif time := implied_time(
@@ -119,7 +125,10 @@ def load(
     if ids is not None:
         fields["cluster"] = ids
     panel = panel.holding(blocks(rows, outcome, [values for _, _, values in regressors], fields, absorbs))
+    require_logged_offset(panel, offsets)
     _account_for_units(panel, rows, str(model.outcome))
+    if family.binary:
+        refuse_repeated_rows(panel)
     if absorbs:
         panel = absorb(panel)
     return _without_redundant(panel, rows.sample), rows.sample

@@ -14,12 +14,15 @@ from pandas.api import types
 
 from ..core.arrays import Array
 from ..core.families import Family
+from ..core.panel import Panel
 from ..errors import PanelError
 from .columns import column, variable
 from .formula import Model
 from .past import Past
 from .rows import Rows
 from .terms import Column, Encoding, encode
+
+WIDEST = 50
 
 
 def read_offsets(
@@ -43,6 +46,19 @@ def require_exogenous(
             raise PanelError(
                 f"An offset must be strictly exogenous, and {name!r} responds to the outcome. Make it a "
                 "regressor, and use wald_test to see whether its slope is one."
+            )
+
+
+def require_logged_offset(panel: Panel, offsets: Sequence[Column]) -> None:
+    """An offset is on the scale of the index, where a change of a few dozen leaves a row no chance at all."""
+    if offsets and not panel.family.least_squares:
+        widest = max(
+            (np.ptp(b.offset, axis=1).max() for b in panel.blocks if b.offset is not None), default=0
+        )
+        if widest > WIDEST:
+            raise PanelError(
+                f"The offset changes by {widest:,.0f} within a unit, too much for a term of the index. "
+                "For an exposure, write its logarithm: offset(log(population))."
             )
 
 
