@@ -39,9 +39,24 @@ def test_the_default_removes_most_of_their_bias_and_covers(rho):
     assert np.mean([(fit.conf_int().iloc[0] - rho).prod() < 0 for fit in fits]) >= 0.85
 
 
+def test_it_covers_near_a_unit_root_in_the_shortest_panel_that_it_takes():
+    ends = [inc.fit(MODEL, panel(50, 10, 0.95, seed), time="t").conf_int().iloc[0] for seed in range(30)]
+    assert np.mean([(own - 0.95).prod() < 0 for own in ends]) >= 0.85
+
+
 def test_short_units_and_counts_are_refused():
     with pytest.raises(inc.PanelError, match="each belong to one unit"):
         inc.fit(MODEL, panel(100, 6), time="t")
     counts = panel(20, 30).assign(y=lambda d: np.round(abs(d.y)))
     with pytest.raises(inc.PanelError, match="each belong to one unit"):
         inc.fit(MODEL, counts, "poisson", time="t")
+
+
+def test_dummies_for_outliers_and_one_units_events_are_no_trends():
+    data = (
+        panel(50, 10)
+        .eval("outlier = (id < 12) * (t == 1 + id % 10) * (id + 1)")
+        .eval("event = (id == 0) * t * (t > 3)")
+    )
+    for term in "C(outlier)", "C(event)":
+        assert inc.fit(f"y ~ lag(y) + {term} | id", data, time="t").method == "quasi-likelihood"

@@ -98,6 +98,11 @@ def read_cluster(cluster: object) -> Cluster:
 
 
 def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **options: Any) -> Fit:
+    if method.uses_levels and sample.demeaned:
+        raise PanelError(
+            f"{sample.demeaned!r} has a mean of zero in every unit. Demeaning ties its past values to future "
+            f"errors, which would bias {method.name!r}. Give the values from before the demeaning."
+        )
     if is_default := recommended(panel).method is method:
         require_long_units(panel, corrects=method is HAHN_KUERSTEINER)
     estimate = method(panel, **options).checked()

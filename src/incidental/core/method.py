@@ -73,6 +73,7 @@ class Method:
         offset: Whether it uses an offset. A static Gaussian panel has none left: see `data.offsets`.
         weights: Whether it uses the rows' weights, with strictly exogenous regressors.
         caution: What a reader of its summary should not miss, for this panel.
+        uses_levels: It needs the outcome as it was, and not less its unit's mean.
         uses_boundary_units: Units whose outcome stays at a bound enter its equations.
         plug_in: It treats the fitted effects as true, and so do its average effects and its simulations.
         max_paths: The most outcome paths for which its exact limit is affordable.
@@ -87,6 +88,7 @@ class Method:
     offset: Callable[[Family], bool] = no_family
     weights: Callable[[Family], bool] = no_family
     caution: Callable[[Panel], str] = lambda panel: ""
+    uses_levels: bool = False
     uses_boundary_units: bool = False
     plug_in: bool = False
     max_paths: int = 2**16

@@ -1,5 +1,6 @@
 """Find the regressors that hold a lag of the outcome, whether the formula says so or the user made them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
@@ -91,19 +92,26 @@ def possible_times(data: Any, effects: tuple[str, ...]) -> list[str]:
 
 
 def implied_time(
-    data: Any, effects: tuple[str, ...], rows: Rows, y: Array, columns: Mapping[str, Array]
+    data: Any,
+    effects: tuple[str, ...],
+    rows: Rows,
+    y: Array,
+    regressors: Sequence[Column],
+    inside: Mapping[str, Array],
 ) -> str | None:
     """With no `time` given: the period effect or index level by which some column is a lag of the outcome."""
-    if not columns:
+    if not (columns := {name: values for _, name, values in regressors} | dict(inside)):
         return None
+    sizes = Counter(term for term, _, _ in regressors)
+    single = [values for term, _, values in regressors if sizes[term] == 1]  # and so no category's dummies
     order = rows.in_order(rows.placed)
     head = np.arange(min(HEAD, len(y))) if order is None else order[:HEAD]
     for name in [*possible_times(data, effects), None]:
         values = None if name is None else column(data, name)
         first_rows = _timeline(rows, head, values)
-        if name and compounds(first_rows, y, list(columns.values()), []).any():
+        if name and compounds(first_rows, y, single, []).any():
             every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
-            if compounds(every_row, y, list(columns.values()), []).any():
+            if compounds(every_row, y, single, []).any():
                 return name
         past = Past(first_rows, y)
         suspects = [(s, y) for s, x in columns.items() if first_rows.bears_out(x, y) or past.suspected(x)]

@@ -23,7 +23,7 @@ from .lag_terms import lag_terms
 from .lags import implied_time, ingredients, outcome_lags, possible_times, recombined_lags
 from .offsets import folded, read_offsets, read_weights, require_exogenous, require_logged_offset
 from .outcome import read_outcome
-from .prepared import drop_filled_lags, refuse_demeaned, refuse_repeated_rows
+from .prepared import demeaned, drop_filled_lags, refuse_first_outcome, refuse_repeated_rows
 from .roles import Cluster, unit_first
 from .rows import Rows
 from .sample import Count, Sample, Source
@@ -70,6 +70,7 @@ def load(
     lags, levels, responses = {}, None, feedback(model, regressors, delays)
     lagged_level, level = None, y
     if rows.clock is not None:
+        refuse_first_outcome(model, rows, y, regressors)
         lags = outcome_lags(model, rows, y, variables, regressors)
         if family.least_squares and rows.clock.ordered:
             lagged_level, level, lags = growth(model, rows, y, variables, regressors, lags)
@@ -77,14 +78,11 @@ def load(
             rows.note_gaps()
         if lags or responses:
             drop_filled_lags(model, rows, level, regressors, lags)
-            refuse_demeaned(
-                rows, {str(model.outcome): y} | {regressors[k].name: regressors[k].values for k in lags}
-            )
+            past = {regressors[k].name: regressors[k].values for k in lags}
+            rows.sample.demeaned = demeaned(rows, {str(model.outcome): y} | past)
         if responses or (lags and family.least_squares):
             levels = history(model, rows, level, variables, _responding(regressors, lags, responses))
-    elif time := implied_time(
-        data, effects, rows, y, {name: x for _, name, x in regressors} | ingredients(model, variables)
-    ):
+    elif time := implied_time(data, effects, rows, y, regressors, ingredients(model, variables)):
         return load(formula, data, family, time, success, cluster, weights=weights, selection=selection)
 
     absorbs = rows.absorbs(family.least_squares and not lags and not responses)

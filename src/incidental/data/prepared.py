@@ -13,6 +13,7 @@ from .terms import Column
 from .timeline import LEAST_EVIDENCE
 
 FEWEST = 5  # rows or units that must show a pattern
+TRUE_START = "add a row for each unit's start and use lag() in the formula"
 ROUNDING = 1e-5  # of a column's size
 
 
@@ -21,7 +22,7 @@ def drop_filled_lags(
 ) -> None:
     """A ready-made lag may have values where the data have no earlier row.
 
-    Those are not outcomes if they are all one number, or if they were taken from the row above.
+    Those are not outcomes if they are all one number, or if they were taken from another row.
     """
     for k, order in lags.items():
         term, name, values = regressors[k]
@@ -32,11 +33,37 @@ def drop_filled_lags(
         in_order = np.full(len(y), np.nan)
         in_order[timeline.order[order:]] = y[timeline.order[:-order]]
         above = np.r_[np.full(order, np.nan), y[:-order]]
-        if unseen.sum() >= FEWEST and any(
-            _are_equal(values[unseen], source)
-            for source in (values[unseen][0], above[unseen], in_order[unseen])
-        ):
+        if unseen.sum() < FEWEST:
+            continue
+        sources = values[unseen][0], above[unseen], in_order[unseen]
+        if any(_are_equal(values[unseen], source) for source in sources) or _are_among(values[unseen], y):
             rows.drop(unseen, f"{name} was filled in, having no earlier outcome")
+            rows.sample.notes.append(f"If the first values of {name} are real, {TRUE_START}.")
+
+
+def _are_among(values: Array, y: Array) -> bool:
+    """Whether they are the outcomes of other rows. That is no evidence if outcomes often repeat."""
+    seen = y[np.isfinite(y)]
+    return bool(
+        np.isin(values[:FEWEST], seen).all()
+        and np.isin(values, seen).all()
+        and 1.1 * len(np.unique(seen)) > len(seen)
+    )
+
+
+def refuse_first_outcome(model: Model, rows: Rows, y: Array, regressors: Sequence[Column]) -> None:
+    """With two rows a unit, a lag that starts at zero is also the first outcome times a dummy."""
+    if rows.timeline.span != 1:
+        return
+    earlier = rows.timeline.earlier(1)
+    second, first = np.flatnonzero(earlier >= 0), earlier[earlier >= 0]
+    for term, name, values in regressors:
+        starts_at_zero = term in model.bare and len(first) >= LEAST_EVIDENCE and not values[first].any()
+        if starts_at_zero and _are_equal(values[second], y[first]) and np.nanstd(y[first]):
+            raise PanelError(
+                f"{name!r} is zero in a unit's first row, and that row's outcome in its second. If it is a "
+                f"lag, {TRUE_START}. If it adjusts for the baseline, write it as baseline:post."
+            )
 
 
 def _are_equal(values: Array, source: Array) -> bool:
@@ -44,15 +71,13 @@ def _are_equal(values: Array, source: Array) -> bool:
     return bool(compared.sum() >= FEWEST and np.isclose(values, source, ROUNDING, 0)[compared].all())
 
 
-def refuse_demeaned(rows: Rows, columns: Mapping[str, Array]) -> None:
-    """For a dynamic model's outcome and lags. A unit's mean holds its future errors."""
+def demeaned(rows: Rows, columns: Mapping[str, Array]) -> str | None:
+    """The first of these columns that has a mean of zero in every unit."""
     order, unit = rows.timeline.order, rows.timeline.unit
     for name, values in columns.items():
         if all(_has_zero_means(unit[part], values[order[part]]) for part in (slice(1000), slice(None))):
-            raise PanelError(
-                f"{name!r} has a mean of zero in every unit. Demeaning ties a lag to future errors, and no "
-                "method can undo that. Give the original values, since the effects remove the means."
-            )
+            return name
+    return None
 
 
 def _has_zero_means(unit: Array, values: Array) -> bool:

@@ -35,6 +35,7 @@ class Sample:
     labels: dict[str, pd.Index] = field(default_factory=dict)  # of Block.unit's codes, then Block.period's
     index: pd.Index | None = None  # the data's own
     outcome_labels: tuple[object, ...] = ()  # that were read as 0 and 1
+    demeaned: str | None = None  # a dynamic model's outcome or lag, if it has lost its units' means
     weights: str | None = None  # their column
     variables: "Variables | None" = None
     notes: list[str] = field(default_factory=list)

@@ -57,7 +57,7 @@ class Timeline:
         """k if the column repeats the outcome of k periods before, and else 0. A constant proves nothing."""
         tested, refuted = self._first_evidence(values, y)
         for lag in range(1, LONGEST_LAG + 1):
-            if refuted[lag] or not (tested[lag] or (lag <= 3 and lag <= self._span)):
+            if refuted[lag] or not (tested[lag] or (lag <= 3 and lag <= self.span)):
                 continue
             now = np.flatnonzero(self.earlier(lag) >= 0)
             earlier_y = y[self.earlier(lag)[now]]
@@ -94,7 +94,7 @@ class Timeline:
         ) > 0
 
     @cached_property
-    def _span(self) -> int:
+    def span(self) -> int:
         return int(np.ptp(self.time))
 
     @cached_property

@@ -11,7 +11,7 @@ from ..data.sample import Sample
 from ..data.variables import Variable
 from ..errors import PanelError, PanelWarning
 from .effect import Averaged, ColumnEffect, Effect
-from .related_columns import exclusive_dummies, products
+from .related_columns import categories, products
 from .total_effect import total_effects
 
 POPULATIONS = ("all", "movers")
@@ -52,15 +52,17 @@ def _with_related_columns(panel: Panel, sample: Sample, effects: Mapping[str, Ef
         if own.change and np.allclose(own.change, (0, 1)) and k not in panel.lags
     ]
     kept = dict(effects)
-    for k, fellows in exclusive_dummies(panel, dummies).items():
-        kept[panel.names[k]] = replace(single[k], columns=fellows)
+    for fellows in categories(panel, dummies):
+        kept |= {panel.names[k]: replace(single[k], columns=fellows) for k in fellows}
     for columns in products(panel, list(single), made):
         product, first, second = (panel.names[k] for k in columns)
         written = f"I({first}**2)" if first == second else f"{first}:{second}"
         _warn(
             f"{product!r} is {written}. Write that in its place, for the average effect of {first}.", depth=1
         )
-        kept = {name: own for name, own in kept.items() if name not in (product, first, second)}
+        # A product of dummies is a difference in differences, and so has an effect of its own.
+        lost = {first, second} if set(columns) <= set(dummies) else {first, second, product}
+        kept = {name: own for name, own in kept.items() if name not in lost}
     return kept
 
 

@@ -1,7 +1,5 @@
 """Ready-made regressors that cannot move alone, though the formula does not say so."""
 
-from itertools import combinations_with_replacement
-
 import numpy as np
 
 from ..core.arrays import TINY, Array, total
@@ -11,16 +9,25 @@ EXACT = 1e-9  # how far a squared correlation may fall short of one
 SAMPLE = 300  # units that are looked at before all of them are
 
 
-def exclusive_dummies(panel: Panel, dummies: list[int]) -> dict[int, list[int]]:
-    """For each of these columns of zeros and ones: itself, and those that are never one when it is."""
+def categories(panel: Panel, dummies: list[int]) -> list[list[int]]:
+    """These columns of zeros and ones, in sets of which no two are ever one together. The largest come first.
+
+    A policy is never one in the early years, but is no fellow of their dummies. So those stay apart: they are
+    the ones that have the same mean in all the longest units.
+    """
     if len(dummies) < 2:
-        return {k: [k] for k in dummies}
-    ones = (
-        np.array([block.column(k).ravel() > 0.5 for k in dummies], np.float32)
-        for block in panel.everyone.blocks
-    )
-    apart = (total(own @ own.T for own in ones) == 0) | np.eye(len(dummies), dtype=bool)
-    return {k: np.compress(own, dummies).tolist() for k, own in zip(dummies, apart, strict=True)}
+        return []
+    blocks = panel.everyone.blocks
+    ones = (np.array([block.column(k).ravel() > 0.5 for k in dummies], np.float32) for block in blocks)
+    means = np.hstack([b.means[0, dummies] for b in blocks if b.length == max(panel.everyone.lengths)])
+    is_date = np.ptp(means, axis=1) < EXACT
+    apart = (total(own @ own.T for own in ones) == 0) & (is_date[:, None] == is_date)
+    sets: list[list[int]] = []
+    for j in np.argsort(-apart.sum(1), kind="stable"):
+        if (fellows := next((own for own in sets if apart[j, own].all()), None)) is None:
+            sets.append(fellows := [])
+        fellows.append(j)
+    return [[dummies[j] for j in sorted(own)] for own in sets]
 
 
 def products(panel: Panel, columns: list[int], ready_made: list[int]) -> list[tuple[int, int, int]]:
@@ -29,15 +36,17 @@ def products(panel: Panel, columns: list[int], ready_made: list[int]) -> list[tu
         return []
     blocks = panel.everyone.blocks
     spread = [b.take(np.arange(0, b.weight.size, 1 + int(panel.n_units[0]) // SAMPLE)) for b in blocks]
-    some = {k: np.hstack([block.column(k).ravel() for block in spread]) for k in columns}
-    made, found = np.array([some[k] for k in ready_made]), []
-    for i, j in combinations_with_replacement(columns, 2):
-        for k in np.compress(_are_multiples(made, some[i] * some[j]), ready_made).tolist():
-            if k not in (i, j):
-                w, a, b = (np.hstack([block.column(own).ravel() for block in blocks]) for own in (k, i, j))
-                found += [(k, i, j)] * bool(_are_multiples(w, a * b))
+    some = np.array([np.hstack([block.column(k).ravel() for block in spread]) for k in columns])
+    made, found = some[np.isin(columns, ready_made)], []
+    for first, i in enumerate(columns):
+        for row, second in np.argwhere(_are_multiples(made, some[first] * some[first:])):
+            if (k := ready_made[row]) not in (i, j := columns[first + second]):
+                w, a, b = (
+                    np.hstack([block.column(own).reshape(1, -1) for block in blocks]) for own in (k, i, j)
+                )
+                found += [(k, i, j)] * _are_multiples(w, a * b).item()
     return found
 
 
 def _are_multiples(rows: Array, of: Array) -> Array:
-    return np.square(rows @ of) > (1 - EXACT) * np.vecdot(rows, rows) * (of @ of) + TINY
+    return np.square(rows @ of.T) > (1 - EXACT) * np.outer(np.vecdot(rows, rows), np.vecdot(of, of)) + TINY

@@ -28,5 +28,10 @@ def arellano_bond(
 
 
 ARELLANO_BOND = Method(
-    "arellano-bond", "Arellano and Bond's GMM", arellano_bond, dynamic=least_squares, feedback=least_squares
+    "arellano-bond",
+    "Arellano and Bond's GMM",
+    arellano_bond,
+    dynamic=least_squares,
+    feedback=least_squares,
+    uses_levels=True,
 )

@@ -39,4 +39,5 @@ BLUNDELL_BOND = Method(
     dynamic=least_squares,
     feedback=least_squares,
     caution=lambda panel: CAUTION,
+    uses_levels=True,
 )

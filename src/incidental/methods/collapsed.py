@@ -40,4 +40,5 @@ COLLAPSED = Method(
     collapsed,
     dynamic=least_squares,
     feedback=least_squares,
+    uses_levels=True,
 )

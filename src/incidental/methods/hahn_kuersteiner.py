@@ -23,7 +23,8 @@ from .mle import mle
 from .nickell import impulse, lag_loadings, pairs_apart, propagated, require_plain_lags, total_pairs
 from .unit_trends import trend_columns, trend_pairs
 
-MARGIN = 2  # times what a second round of the correction would add
+ROUNDS = 30
+MARGIN = 1.5  # since near a unit root the rounds often settle too low
 TRENDS = "The correction covers the units' own trends, and the errors allow for the bias that it leaves."
 
 
@@ -36,14 +37,14 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
     else:
         ties = total_pairs(panel, pairs)
         ties += trend_pairs(panel, ties.shape[1])
-        score_bias = _general_bias(panel, fit, fit.beta, ties)
+        score_bias = _general_bias(panel, fit.beta, fit.squares / fit.df, ties)
     step = -times(fit.bread, score_bias)
     squares = fit.squares - np.vecdot(step, score_bias)  # of the residuals at the corrected slopes
     estimate = corrected(panel, mle(panel, cluster), np.column_stack([fit.beta + step, squares / fit.df]))
     if not cluster:
         estimate.cov[:, : panel.width, : panel.width] *= (squares / fit.squares)[:, None, None]
     elif trend_columns(panel).size:
-        further = -times(fit.bread, _general_bias(panel, fit, estimate.beta, ties)) - step
+        further = _settled(panel, fit, ties) - estimate.beta
         return estimate.allowing(np.pad(MARGIN * further, [(0, 0), (0, 1)]), TRENDS)
     return estimate
 
@@ -57,10 +58,22 @@ def _one_lag_bias(panel: Panel, fit: Within) -> Array:
     return bias
 
 
-def _general_bias(panel: Panel, fit: Within, beta: Array, pairs: Array) -> Array:
+def _settled(panel: Panel, fit: Within, pairs: Array) -> Array:
+    """Where the correction leads, short of a unit root, if it is evaluated again at each result."""
+    beta, squares, loadings = fit.beta, fit.squares, lag_loadings(panel).sum(1)
+    for _ in range(ROUNDS):
+        score_bias = _general_bias(panel, beta, squares / fit.df, pairs)
+        step = -times(fit.bread, score_bias)
+        room, rise = 1 - fit.beta[:, : len(loadings)] @ loadings, step[:, : len(loadings)] @ loadings
+        share = np.where(rise > room.clip(0), room.clip(0) / rise, 1)
+        beta, squares = fit.beta + share[:, None] * step, fit.squares - share**2 * np.vecdot(step, score_bias)
+    return beta
+
+
+def _general_bias(panel: Panel, beta: Array, sigma2: Array, pairs: Array) -> Array:
     rho = beta[:, : len(panel.names)] @ lag_loadings(panel)
     psi = propagated(rho, impulse(*pairs.shape))[:, 0]
-    bias, sigma2 = np.zeros(fit.beta.shape), fit.squares / fit.df
+    bias = np.zeros(beta.shape)
     for k, order in panel.lags.items():
         bias[:, k] = -sigma2 * np.vecdot(pairs[:, order:], psi[:, :-order])
     return bias

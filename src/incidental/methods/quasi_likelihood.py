@@ -226,5 +226,9 @@ class Solution:
 
 
 QUASI_LIKELIHOOD = Method(
-    "quasi-likelihood", "likelihood given the first readings", quasi_likelihood, dynamic=least_squares
+    "quasi-likelihood",
+    "likelihood given the first readings",
+    quasi_likelihood,
+    dynamic=least_squares,
+    uses_levels=True,
 )

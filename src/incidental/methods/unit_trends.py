@@ -11,18 +11,26 @@ from ..core.panel import Panel
 from ..errors import PanelError
 
 MATTER = 0.25  # the trends, over the root of the rows: about the bias that they cause, in standard errors
-LEFT = 4  # times that, over T, is about what a correction of order 1 / T leaves
+SHORTEST = 10  # rows a unit, below which the correction leaves more bias than its errors allow for
+ROUNDING = 1e-12
 FEWEST = 3  # in a smaller number they matter too little to look for
 
 
 def trend_columns(panel: Panel) -> Array:
-    """Those that vary in one unit alone, in the first panel, if they are enough to bias a lag."""
+    """Those that vary in one unit alone, and smoothly, if they are enough to bias a lag. Of the first panel.
+
+    The squared changes of a trend or a step add to no more than its squares. An outlier's dummy has more.
+    """
     named, least = len(panel.names), max(FEWEST, MATTER * np.sqrt(panel.n_rows[0]))
     if named < least or not panel.lags:
         return np.zeros(0, int)
-    size = np.sqrt(panel.gram[0].diagonal()[:named, None])
-    units = total((abs(b.x[0, :named]).max(1) > 1e-9 * size) @ b.weight[0] for b in panel.blocks)
-    return np.flatnonzero((units == 1) & (np.count_nonzero(units == 1) >= least))
+    squares, blocks = panel.gram[0].diagonal()[:named], panel.blocks
+    units = total(
+        (np.square(b.x[0, :named]).max(1) > ROUNDING * squares[:, None]) @ b.weight[0] for b in blocks
+    )
+    changes = total(np.square(np.diff(b.x[0, :named], axis=1)).sum(1) @ b.weight[0] for b in blocks)
+    columns = np.flatnonzero((units == 1) & (changes < (1 + ROUNDING) * squares))
+    return columns if len(columns) >= least else columns[:0]
 
 
 def trend_pairs(panel: Panel, distances: int) -> Array:
@@ -42,7 +50,7 @@ def trend_pairs(panel: Panel, distances: int) -> Array:
 def require_long_units(panel: Panel, corrects: bool) -> None:
     """For a default, which `corrects` for the trends or does not."""
     count, rows = len(trend_columns(panel)), panel.n_rows[0]
-    if count and not (corrects and LEFT * count / np.sqrt(rows) < rows / panel.n_units[0] / 2):
+    if count and not (corrects and rows >= SHORTEST * panel.n_units[0]):
         raise PanelError(
             f"{count} regressors, such as unit trends, each belong to one unit. They bias a lag as the "
             "effects do, and here no method removes that bias. Use trends for groups of units, or none."
