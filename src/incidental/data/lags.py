@@ -106,9 +106,13 @@ def implied_time(
     single = [values for term, _, values in regressors if sizes[term] == 1]  # and so no category's dummies
     order = rows.in_order(rows.placed)
     head = np.arange(min(HEAD, len(y))) if order is None else order[:HEAD]
+    tried: list[Array] = []
     for name in [*possible_times(data, effects), None]:
         values = None if name is None else column(data, name)
         first_rows = _timeline(rows, head, values)
+        if any(np.array_equal(first_rows.sample.rows, own) for own in tried):
+            continue  # as the rows' own order often is that of the period effects
+        tried.append(first_rows.sample.rows)
         if name and compounds(first_rows, y, single, []).any():
             every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
             if compounds(every_row, y, single, []).any():

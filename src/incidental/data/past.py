@@ -84,14 +84,17 @@ def _are_constant(column: Array, ordered: Array) -> bool:
 def _is_function(column: Array, ordered: Array, unusual: int) -> bool:
     """Equal values must give equal ones. Unless the series is discrete, the function must seldom turn."""
     known = np.isfinite(column)
-    column, gaps = column[known], np.diff(ordered[known])
+    column, ordered = column[known], ordered[known]
+    rise, gaps = column[1:] - column[:-1], ordered[1:] - ordered[:-1]
     if not len(gaps):
         return False
-    rise, rounding = np.diff(column), ROUNDING * (column.max() - column.min())
+    rounding = ROUNDING * np.ptp(column)
     steps = abs(rise) > rounding
+    if not gaps[steps].all():
+        return False
     is_discrete = REPEATS * np.count_nonzero(gaps) <= len(gaps)
     turns = np.count_nonzero(np.diff(rise[steps] > 0))
-    if not (is_discrete or turns <= min(TURNS, steps.sum() / REPEATS)) or not gaps[steps].all():
+    if not (is_discrete or turns <= min(TURNS, steps.sum() / REPEATS)):
         return False
     if np.count_nonzero(abs(column - np.median(column)) > rounding) < unusual:
         return False

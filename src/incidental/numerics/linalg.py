@@ -3,8 +3,9 @@
 import numpy as np
 import scipy
 
-from ..core.arrays import Array, diagonal
+from ..core.arrays import Array, diagonal, times
 
+LEAST_PIVOT = 1e-6  # of a correlation matrix's Cholesky factor
 WIDE = 100  # rows, past which an inverse is worth a call of its own to LAPACK
 
 
@@ -14,13 +15,22 @@ def inverse(matrix: Array) -> Array:
     scale = _outer(diagonal(matrix) ** -0.5)
     correlation = matrix * scale
     try:  # the usual case, and several times quicker
-        if diagonal(factor := np.linalg.cholesky(correlation)).min(initial=1) > 1e-6:
+        if diagonal(factor := np.linalg.cholesky(correlation)).min(initial=1) > LEAST_PIVOT:
             return (np.linalg.inv(correlation) if factor.shape[1] <= WIDE else _from_factor(factor)) * scale
     except np.linalg.LinAlgError:
         pass
     finite = np.isfinite(correlation).all((1, 2), keepdims=True)
     values, vectors = np.linalg.eigh(np.where(finite, correlation, 0))
     return (vectors / np.where(values > 1e-15, values, np.nan)[:, None]) @ vectors.mT * scale
+
+
+def solved(matrix: Array, vector: Array) -> Array:
+    """Each `inverse` times a vector. For one wide matrix that is well conditioned, its factor is enough."""
+    if len(matrix) == 1 and matrix.shape[1] > WIDE:
+        factor, solution, failed = scipy.linalg.lapack.dposv(matrix[0].T, vector[0])
+        if not failed and (factor.diagonal() ** 2 > LEAST_PIVOT**2 * matrix[0].diagonal()).all():
+            return solution[None]
+    return times(inverse(matrix), vector)
 
 
 def _from_factor(factors: Array) -> Array:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import Array, times
+from ..core.arrays import Array
 from ..core.block import BLOCK_ROWS
 from ..core.estimate import unidentified
 from ..core.panel import Panel
-from .linalg import inverse
+from .linalg import inverse, solved
 from .separation import separates, separation_message
 
 TOLERANCE = 1e-6  # on a step's root-mean-square change to the index; the error after it is its square
@@ -65,7 +65,7 @@ def newton(
             break
         score, information[live] = derivatives(live, beta[live], last_size.min())
         step = np.zeros_like(score)
-        step[:, free] = times(inverse(information[live][:, free, free]), score[:, free])
+        step[:, free] = solved(information[live][:, free, free], score[:, free])
         step /= np.maximum(size_of(step) / (2 + size_of(beta[live])), 1)[:, None]
 
         # If the last step ended far down the other side of the hill, take half of it back.
