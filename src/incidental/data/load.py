@@ -18,9 +18,10 @@ from .columns import codes, column, frame, variable
 from .feedback import Declared, feedback, history, with_derived
 from .formula import Model, parse
 from .growth import growth
+from .implied_time import implied_time, possible_times
 from .infinite_effects import drop_perfectly_predicted
 from .lag_terms import lag_terms
-from .lags import implied_time, ingredients, outcome_lags, possible_times, recombined_lags
+from .lags import ingredients, outcome_lags, recombined_lags
 from .offsets import folded, read_offsets, read_weights, require_exogenous, require_logged_offset
 from .outcome import read_outcome
 from .prepared import demeaned, drop_filled_lags, refuse_first_outcome, refuse_repeated_rows

@@ -200,10 +200,11 @@ class Averages:
             of_slopes = diagonal(from_beta.cov)[0]
             if estimate.allowance is not None:
                 allowance = np.vecdot(contrasts[0] @ estimate.allowance[0], contrasts[0])
-        average = self._with_errors(value, ways, variance + allowance)._replace(
-            allowance=allowance / self.rows**2
+        return self._with_errors(value, ways, variance + allowance)._replace(
+            from_slopes=np.sqrt(abs(of_slopes) + allowance) / self.rows,
+            allowance=allowance / self.rows**2,
+            size=size,
         )
-        return average._replace(from_slopes=np.sqrt(abs(of_slopes) + allowance) / self.rows, size=size)
 
     def _with_errors(self, value: Array, ways: Sequence[Totals], variance: Array) -> Average:
         skewness = ways[0].over_clusters(np.square(ways[0].values) * ways[0].values)[0] / (

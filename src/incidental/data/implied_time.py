@@ -1,0 +1,81 @@
+"""Find the time of a model that was given none, where some column turns out to hold a past outcome."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from ..errors import PanelError
+from .columns import column, index_levels
+from .compounds import compounds
+from .past import Past
+from .rows import Clock, Rows
+from .terms import Column
+from .timeline import HEAD, Timeline
+
+
+def possible_times(data: Any, effects: tuple[str, ...]) -> list[str]:
+    """With no `time` given: the second effect, and the other levels of an index that has the unit."""
+    levels = index_levels(data) if effects[0] in index_levels(data) else []
+    return [*effects[1:], *(level for level in levels if level and level not in effects)]
+
+
+def implied_time(
+    data: Any,
+    effects: tuple[str, ...],
+    rows: Rows,
+    y: Array,
+    regressors: Sequence[Column],
+    inside: Mapping[str, Array],
+) -> str | None:
+    """With no `time` given: the period effect or index level by which some column is a lag of the outcome."""
+    if not (columns := {name: values for _, name, values in regressors} | dict(inside)):
+        return None
+    sizes = Counter(term for term, _, _ in regressors)
+    single = [values for term, _, values in regressors if sizes[term] == 1]  # and so no category's dummies
+    order = rows.in_order(rows.placed)
+    head = np.arange(min(HEAD, len(y))) if order is None else order[:HEAD]
+    tried: list[Array] = []
+    for name in [*possible_times(data, effects), None]:
+        values = None if name is None else column(data, name)
+        first_rows = _timeline(rows, head, values)
+        if any(np.array_equal(first_rows.sample.rows, own) for own in tried):
+            continue  # as the rows' own order often is that of the period effects
+        tried.append(first_rows.sample.rows)
+        if name and compounds(first_rows, y, single, []).any():
+            every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
+            if compounds(every_row, y, single, []).any():
+                return name
+        past = Past(first_rows, y)
+        suspects = [(s, y) for s, x in columns.items() if first_rows.bears_out(x, y) or past.suspected(x)]
+        # In a growth regression, a column is the lag of itself plus the outcome.
+        suspects += [(s, x + y) for s, x in columns.items() if first_rows.bears_out_growth(x, y)]
+        if not suspects:
+            continue
+        every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
+        for suspect, level in suspects:
+            x = columns[suspect]
+            if not (every_row.copied_lag(x, level) or (level is y and Past(every_row, y).lag_of(x))):
+                continue
+            if name is None:
+                raise PanelError(
+                    f"{suspect!r} repeats the outcome of an earlier row, so the model is dynamic. Name the "
+                    "column that orders a unit's rows, as in time='year'."
+                )
+            return name
+    return None
+
+
+def _timeline(rows: Rows, which: Array, time: pd.Series | None) -> Timeline:
+    """Of some rows, which come unit by unit. Without a time column, their order stands for it."""
+    unit = rows.unit[which]
+    if time is None or time.iloc[which].isna().all():
+        place = np.arange(len(which))
+        first = np.maximum.accumulate(place * (np.diff(unit, prepend=-1) != 0))
+        return Timeline(unit, place - first, which, len(rows.unit))
+    when = Clock(time.iloc[which], must_be_ordered=False).time
+    by_time = np.lexsort((when, unit))
+    return Timeline(unit[by_time], when[by_time], which[by_time], len(rows.unit))
