@@ -43,6 +43,8 @@ def chapter():
             new_markdown_cell(f"After {n}.\n\n{filler}"),
             new_code_cell(f"# First {n}.\n" + "pass\n" * 20 + f"print('Output', {n})"),
         ]
+    rows = "".join(f"| Row {n} | {'some words ' * 12} |\n" for n in range(40))
+    cells.append(new_markdown_cell(f"| Name | Meaning |\n|---|---|\n{rows}"))
     return [*cells, new_markdown_cell(FULL_PAGE + ":::{prf:theorem}\n:label: thm-one\nA claim.\n:::")]
 
 
@@ -76,6 +78,10 @@ def test_a_matplotlib_figure_is_not_a_bitmap(pages):
 
 def test_a_captioned_table_is_numbered(pages):
     assert "Table 1.1. Coverage in %. covers" in "".join(pages)
+
+
+def test_a_long_table_of_words_runs_over_pages(pages):
+    assert page_of(pages, "Row 39") > page_of(pages, "Row 0")
 
 
 def test_a_figure_stays_between_its_paragraphs(pages):

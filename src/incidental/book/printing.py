@@ -14,6 +14,7 @@ from incidental.book.figures import figure_node
 from incidental.book.kit import true_minus
 
 PLOT_SCALE = 82  # per cent, at which matplotlib's lettering is the size of an explorer's
+ONE_PAGE = 30  # rows. Sphinx lets a longer table break, and must then be told its columns' widths.
 
 
 def _figure(node: figure_node, file: Path) -> nodes.raw:
@@ -31,8 +32,12 @@ def _figure(node: figure_node, file: Path) -> nodes.raw:
 
 def _fit_columns(table: nodes.table) -> None:
     """Never break the lines of a narrow column."""
-    columns = zip(*(row.children for row in table.findall(nodes.row)), strict=True)
-    spec = "".join("l" if max(len(cell.astext()) for cell in column) < 20 else "L" for column in columns)
+    rows = [row.children for row in table.findall(nodes.row)]
+    widths = [max(len(cell.astext()) for cell in column) for column in zip(*rows, strict=True)]
+    spec = "".join("l" if width < 20 else "L" for width in widths)
+    if len(rows) > ONE_PAGE:
+        shares = [min(width, 60) + 4 for width in widths]  # in characters, with the gap between columns
+        spec = "".join(rf"\X{{{share}}}{{{sum(shares)}}}" for share in shares)
     table.parent.insert(table.parent.index(table), tabular_col_spec(spec=spec))
 
 
