@@ -29,7 +29,7 @@ def compounds(timeline: Timeline, y: Array, columns: Sequence[Array], lags: Sequ
             if _is_product(w[j], base, np.vstack([base[0], np.delete(w[:, 0], j, 0)]), dates):
                 found[j] = True
             elif _may_share_zeros(w[j, 0], base[0]):
-                whole = _at(y, timeline.earlier(1)) if lag is None else lag
+                whole = timeline.lagged(y) if lag is None else lag
                 found[j] = _shares_zeros(timeline, columns[j], whole)
     for j in np.flatnonzero(found).tolist():
         found[j] = not (timeline.follows_date(columns[j]) or timeline.is_baseline(columns[j], rows[0]))
@@ -138,7 +138,7 @@ def _may_share_zeros(w: Array, base: Array) -> bool:
 
 def _shares_zeros(timeline: Timeline, w: Array, base: Array) -> bool:
     """Whether w is zero whenever the base is, and turns to zero only when the base does."""
-    was_on = (abs(_at(w, timeline.earlier(1))) > 0) & np.isfinite(w + base)
+    was_on = (abs(timeline.lagged(w)) > 0) & np.isfinite(w + base)
     ends = was_on & (w == 0)
     with_base = np.count_nonzero(ends & (base == 0))
     return _may_share_zeros(w, base) and bool(with_base >= max(AGREEMENTS, MOSTLY * np.count_nonzero(ends)))

@@ -56,10 +56,7 @@ def _holders(model: Model, rows: Rows, y: Array, variables: Mapping[str, pd.Seri
             found.add(name)
     rest = [name for name in values if name not in found]
     lagged = [values[name] for name in values if name in found and (name, 0) in uses]
-    columns = [
-        values[name] if (name, 0) in uses else np.append(values[name], np.nan)[rows.timeline.earlier(1)]
-        for name in rest
-    ]
+    columns = [values[name] if (name, 0) in uses else rows.timeline.lagged(values[name]) for name in rest]
     return found | set(compress(rest, compounds(rows.timeline, y, columns, lagged)))
 
 
@@ -69,7 +66,7 @@ def recombined_lags(
     """As `Panel.recombined`."""
     if all(lags.values()):
         return {}
-    past = [np.append(y, np.nan)[rows.timeline.earlier(order + 1)] for order in range(len(lags))]
+    past = [rows.timeline.lagged(y, order + 1) for order in range(len(lags))]
     columns = np.column_stack([*past, *(regressors[k].values for k in lags)])
     columns = columns[np.isfinite(columns).all(1)]
     if len(columns) <= len(lags) + 1:

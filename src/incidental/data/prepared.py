@@ -29,12 +29,12 @@ def drop_filled_lags(
         if not order or term in model.lags:
             continue
         timeline = rows.timeline
-        unseen = ~np.isfinite(np.append(y, np.nan)[timeline.earlier(order)]) & np.isfinite(values)
+        unseen = ~np.isfinite(timeline.lagged(y, order)) & np.isfinite(values)
+        if unseen.sum() < FEWEST:
+            continue
         in_order = np.full(len(y), np.nan)
         in_order[timeline.order[order:]] = y[timeline.order[:-order]]
         above = np.r_[np.full(order, np.nan), y[:-order]]
-        if unseen.sum() < FEWEST:
-            continue
         sources = values[unseen][0], above[unseen], in_order[unseen]
         if any(_are_equal(values[unseen], source) for source in sources) or _are_among(values[unseen], y):
             rows.drop(unseen, f"{name} was filled in, having no earlier outcome")

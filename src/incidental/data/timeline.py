@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array
+from .columns import look_up
 from .roles import determines
 
 HEAD = 100  # rows that are looked at before all of them are
@@ -37,6 +38,10 @@ class Timeline:
                 found = same_unit & (self.time[back:] - self.time[:-back] == lag)
                 source[self.order[back:][found]] = self.order[:-back][found]
         return self._earlier[lag]
+
+    def lagged(self, values: Array, lag: int = 1) -> Array:
+        """Each row's value this many periods before, or NaN."""
+        return look_up(values, self.earlier(lag), np.nan)
 
     @cached_property
     def sample(self) -> Stretches:

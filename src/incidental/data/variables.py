@@ -55,7 +55,7 @@ class Variables:
 
     def regressor(self, name: str) -> Array:
         """Its values in the same rows."""
-        return self.rows.kept(self._regressors(self.values, [name])[0])
+        return self.rows.kept(self.regressors([name])[0])
 
     def regressors(self, names: Sequence[str]) -> Array:
         """Their values in every row."""

@@ -187,9 +187,10 @@ class Averages:
         if not (self.panel.family.binary or self.panel.family.least_squares):
             absolute = self._sum([abs(own) for own in totals]) / self.rows
             size = self._with_errors(absolute, ways, diagonal(covariance(ways))[0])
-        of_slopes = np.vecdot(gradient @ estimate.cov[0, : self.panel.width, : self.panel.width], gradient)
         allowance = np.zeros(len(value))
         if estimate.influence is None:  # a likelihood's score is uncorrelated with what estimates the effects
+            cov = estimate.cov[0, : self.panel.width, : self.panel.width]
+            of_slopes = np.vecdot(gradient @ cov, gradient)
             variance = diagonal(covariance(ways))[0] + of_slopes
         else:
             contrasts = np.pad(gradient, [(0, 0), (0, len(estimate.auxiliary))])[None]

@@ -21,6 +21,12 @@ def trend_columns(panel: Panel) -> Array:
 
     The squared changes of a trend or a step add to no more than its squares. An outlier's dummy has more.
     """
+    if "trends" not in panel.memo:
+        panel.memo["trends"] = _smooth_columns(panel)
+    return panel.memo["trends"]
+
+
+def _smooth_columns(panel: Panel) -> Array:
     named, least = len(panel.names), max(FEWEST, MATTER * np.sqrt(panel.n_rows[0]))
     if named < least or not panel.lags:
         return np.zeros(0, int)

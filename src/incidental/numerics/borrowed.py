@@ -82,15 +82,12 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
 
 def _relative_noise(residuals: Array, patterns: Array, changes: Array) -> float:
     """The cluster's variance over the others', in the directions that its effect and the patterns leave."""
-    left = scipy.linalg.null_space(np.vstack([np.ones(len(residuals)), *map(_unit_length, patterns)]), 1e-6)
+    fitted = [np.ones(len(residuals)), *(own / np.linalg.norm(own) for own in patterns)]
+    left = scipy.linalg.null_space(np.vstack(fitted), 1e-6)
     if not (df := left.shape[1]):
         return 0
     margin = (df + 2) / df  # as few periods measure it poorly
     return margin * len(residuals) * residuals.var() / (-np.trace(left.T @ changes @ left) / 2)
-
-
-def _unit_length(vector: Array) -> Array:
-    return vector / np.linalg.norm(vector)
 
 
 def _cells(rows: FlatRows, periods: Array, usable: Array) -> Cells:
