@@ -106,6 +106,7 @@ class Panel:
             change is: each one's (p,) coefficients, by name.
         two_way: Whether it has period dummies. A second set that is `absorbed` has none.
         selection: Whether the units' dates may follow their outcomes, and not only their effects and x.
+        calendar: If the blocks have no time, but every unit has each of some ordered periods: their dates.
     """
 
     family: Family
@@ -123,6 +124,7 @@ class Panel:
     recombined: Mapping[str, Array] = field(default_factory=dict)
     absorbed: Absorbed | None = None
     selection: bool = True
+    calendar: Array | None = None
 
     # Sizes
 
@@ -158,6 +160,12 @@ class Panel:
     @property
     def timed(self) -> bool:
         return self.blocks[0].time is not None
+
+    def dates(self, block: Block) -> Array | None:
+        """The first panel's, (T, n). They are in order only if it is `timed`."""
+        if block.time is not None:
+            return block.time[0]
+        return None if self.calendar is None or block.period is None else self.calendar[block.period[0]]
 
     @property
     def same_dates(self) -> bool:

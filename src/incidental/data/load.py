@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from .offsets import (
     require_logged_offset,
 )
 from .outcome import read_outcome
+from .periods import positions
 from .prepared import demeaned, drop_filled_lags, refuse_first_outcome, refuse_repeated_rows
 from .roles import Cluster, unit_first
 from .rows import Rows
@@ -138,6 +140,8 @@ def load(
     if ids is not None:
         fields["cluster"] = ids
     panel = panel.holding(blocks(rows, outcome, [values for _, _, values in regressors], fields, absorbs))
+    if not panel.timed and rows.period is not None:
+        panel = replace(panel, calendar=_calendar(panel, rows.sample))
     require_logged_offset(panel, offsets)
     _account_for_units(panel, rows, str(model.outcome))
     is_static_count = family.counts and not lags and not responses
@@ -173,6 +177,14 @@ def _read(
     if not model.needs_time and not model.bare.issuperset(model.terms):  # so that these rows shape no term
         rows.drop(np.isnan(y), f"missing {model.outcome}")
     return y, variables
+
+
+def _calendar(panel: Panel, sample: Sample) -> Array | None:
+    name, labels = list(sample.labels.items())[1]
+    try:
+        return positions(labels, name) if panel.everyone.lengths == [len(labels)] else None
+    except PanelError:  # they have no order
+        return None
 
 
 def _responding(

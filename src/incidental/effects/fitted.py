@@ -1,14 +1,12 @@
-"""Both sets of effects at a fit's slopes, with their standard errors (Chapter 15).
+"""Both sets of effects at a fit's slopes, and the noise in each unit's rows (Chapter 15).
 
 Near the fit every family is a weighted regression, in which a row's weight is its information. The second
 set's effects average zero over the rows of each connected set, so the units' effects carry the intercept.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from ..core.arrays import Array
 from ..core.block import Block
@@ -20,20 +18,9 @@ from ..numerics.profile import best_effects
 from ..numerics.ties import changes
 from ..numerics.whole_index import WholeIndex
 from .dispersion import Dispersion, allowing_ties, moderated
-from .effect_errors import effect_variances
 from .long_form import LongForm
 
 STEADY = 0.5  # the dispersion above which counts tie no more than Poisson's own
-
-
-@dataclass(frozen=True)
-class EffectSet:
-    """Each field has a value for each effect of one set."""
-
-    estimate: Array
-    variance: Array  # at given slopes
-    from_slopes: Array  # the variance that their error adds
-    connected_set: Array
 
 
 class FittedEffects:
@@ -92,7 +79,7 @@ class FittedEffects:
     # The weighted regression
 
     @cached_property
-    def _working(self) -> tuple[Array, Array]:
+    def working(self) -> tuple[Array, Array]:
         """Each row's information and score. Both are zero in a unit whose effect is infinite."""
         family, effect = self.panel.family, self.alpha[self.long.unit]
         finite = np.isfinite(effect)
@@ -106,12 +93,12 @@ class FittedEffects:
         if self.panel.family.least_squares:
             return self.counts
         long = self.long
-        return Network.of_rows(long.unit, long.second, self._working[0], long.shape, self.counts.firm_size)
+        return Network.of_rows(long.unit, long.second, self.working[0], long.shape, self.counts.firm_size)
 
     @cached_property
     def dispersion(self) -> Dispersion:
         """Each unit's ratio of its scores' variance to their information."""
-        panel, (weight, score) = self.panel, self._working
+        panel, (weight, score) = self.panel, self.working
         if panel.family.binary or not self.robust:
             squares = score @ score / panel.residual_df[0] if panel.family.least_squares else 1.0
             return Dispersion.known(squares, len(self.alpha))
@@ -122,34 +109,3 @@ class FittedEffects:
             return moderated(squares, df, self.network.worker_size)
         unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
         return allowing_ties(squares, df, self.network.worker_size, unchanging)
-
-    def _match_variances(self) -> Array:
-        """Of each match's total score. If `robust`, that allows for a shock common to its rows."""
-        network, (weight, score) = self.network, self._working
-        variance = self.dispersion.mean[network.worker] * network.weights.data
-        df = network.weights.nnz - np.count_nonzero(network.worker_size) - network.rank
-        if not self.robust or df <= 0 or network.weights.nnz == np.count_nonzero(weight):
-            return variance
-        totals = scipy.sparse.csr_array((score, (self.long.unit, self.long.second)), self.long.shape)
-        squares = (totals.power(2) * network.like(1 / network.weights.data)).sum()
-        left = 1 - network.shares_of_matches  # of a match's variance in its residual, to a common factor
-        left *= df / left.sum()
-        shock = max(squares - left @ self.dispersion.mean[network.worker], 0) / (left @ network.weights.data)
-        return variance + shock * network.weights.data**2
-
-    @cached_property
-    def sets(self) -> tuple[EffectSet, EffectSet]:
-        """The units', and the second set."""
-        network, long, weight = self.network, self.long, self._working[0]
-        key = self.alpha[network.worker] + np.pi * self.psi[network.weights.indices]
-        of_units, of_second = effect_variances(network, self._match_variances(), key)
-        cov = self.estimate.cov[0, : self.named, : self.named]
-        in_x = network.effects(long.unit, long.second, long.x * weight)
-        from_slopes = [np.vecdot(effects @ cov, effects) for effects in in_x]
-        sets, unit_sets = self.counts.connected_set, self.unit_sets
-        return (
-            EffectSet(
-                self.alpha, np.where(np.isinf(self.alpha), np.inf, of_units), from_slopes[0], unit_sets
-            ),
-            EffectSet(self.psi, np.where(network.degree > 0, of_second, np.inf), from_slopes[1], sets),
-        )

@@ -12,7 +12,8 @@ from ..errors import PanelError, PanelWarning
 from ..numerics.network import totals_by
 from ..numerics.normal_mixture import Curves, posterior_means
 from ..progress import progress_bar
-from .fitted import EffectSet, FittedEffects
+from .effect_sets import EffectSet, effect_set
+from .fitted import FittedEffects
 from .likelihood_curves import student_curves, tabulated_curves
 from .overdispersion import Counts, overdispersion
 
@@ -23,7 +24,7 @@ UNITS_A_COVARIATE = 20  # with fewer, the effects are related to the index and n
 def shrunk_table(fitted: FittedEffects, labels: Mapping[str, pd.Index], name: str) -> pd.DataFrame:
     """`labels` is as in `Sample`."""
     is_unit = name == next(iter(labels))
-    effects, group = (fitted.sets[0], fitted.long.unit) if is_unit else (fitted.sets[1], fitted.long.second)
+    effects, group = effect_set(fitted, is_unit), fitted.long.unit if is_unit else fitted.long.second
     rows = np.bincount(group)
     curves = _unit_curves(fitted, effects) if is_unit else Curves.normal(effects.estimate, effects.variance)
     covariates = _covariates(fitted, group, rows, is_unit)
