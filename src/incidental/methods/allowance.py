@@ -1,9 +1,10 @@
-"""Widening a fit's intervals for a bias from which rows were seen. See `selected_dates`."""
+"""Widening a fit's intervals for a possible bias, such as that from which rows were seen."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..core.arrays import Array, diagonal, dot
 from ..core.estimate import Estimate
@@ -56,3 +57,13 @@ def allowing_bias(
     parts = {"bias": bias, "doubt": np.sqrt(abs(doubt.diagonal()))}
     found = {"p": p} | {name: pd.Series(values, list(panel.reported)) for name, values in parts.items()}
     return replace(wider, details={**estimate.details, cause: found})
+
+
+def towards(
+    plain: Estimate, wider: Estimate, k: int, other: Array, se: Array | float, df: float, probability: float
+) -> Array:
+    """An interval's end, given a second estimate of parameter k. Away from that, it need only hold both."""
+    side = np.sign(probability - 0.5)
+    own = wider if side * (other - plain.params[:, k])[0] >= 0 else plain
+    others = other + se * special.stdtrit(df, probability)
+    return side * np.maximum(side * own.end_of(k, probability), side * others)

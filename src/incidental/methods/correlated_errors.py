@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..core.arrays import Array, diagonal
+from ..core.arrays import diagonal
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..errors import PanelError
 from ..numerics.clusters import Totals, covariance
 from ..numerics.covariance import sandwich
 from . import serial_correlation
-from .allowance import LEVEL, reported_contrasts
+from .allowance import LEVEL, reported_contrasts, towards
 from .collapsed import COLLAPSED
 from .serial_correlation import over_whole_units, p_text, with_serial_test
 from .short_calendar import on_a_short_calendar
@@ -57,17 +57,11 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
     )
     wider = estimate.allowing(bias @ reported, note, reported.T @ noise @ reported)
     found = {"p": p, "bias": pd.Series(bias[0], list(panel.reported))}
-    ends = {k: partial(_end, estimate, other, wider, k) for k in range(len(panel.names))}
+    ends = {
+        k: partial(towards, estimate, wider, k, other.params[:, k], other.se[:, k], np.inf)
+        for k in range(len(panel.names))
+    }
     return replace(wider, ends={**wider.ends, **ends}, details={**wider.details, "correlation": found})
-
-
-def _end(plain: Estimate, other: Estimate, wider: Estimate, k: int, probability: float) -> Array:
-    """Away from the other estimate, an interval need only hold the two fits' own."""
-    side = np.sign(probability - 0.5)
-    if side * (other.params - plain.params)[0, k] >= 0:
-        return wider.end_of(k, probability)
-    usual = other.params[:, k] + other.se[:, k] * special.ndtri(probability)
-    return side * np.maximum(side * plain.end_of(k, probability), side * usual)
 
 
 def _likely_order(panel: Panel) -> int:

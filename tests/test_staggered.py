@@ -1,0 +1,92 @@
+"""A treatment that units adopt at different dates."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import incidental as inc
+from incidental.core.families import FAMILIES
+
+
+def rollout(growth=0.2, by_date=0.0, family="gaussian", units=400, seed=0):
+    rng = np.random.default_rng(seed)
+    unit, t = np.indices((units, 8)).reshape(2, -1)
+    adoption = rng.integers(0, 11, units)[unit]
+    policy = t >= adoption
+    effect, x = 0.2 + growth * (t - adoption) - by_date * adoption, rng.normal(size=len(t)) + policy
+    y = FAMILIES[family].draw(rng, rng.normal(size=units)[unit] / 2 + t / 10 + x / 4 + effect * policy)
+    columns = {"id": unit, "t": t, "x": x, "policy": 1.0 * policy, "y": y, "w": rng.lognormal(size=len(t))}
+    return pd.DataFrame(columns | {"since": (t - adoption) * policy}), effect[policy & (adoption > 0)].mean()
+
+
+def covers(fit, value):
+    return (fit.conf_int().loc["policy"] - value).prod() < 0
+
+
+@pytest.mark.parametrize(
+    "design", [{}, {"growth": 0, "by_date": 0.3, "units": 2_000}, {"family": "poisson", "growth": 0.15}]
+)
+def test_the_interval_reaches_the_average_effect(design):
+    (data, truth), family = rollout(**design), design.get("family", "gaussian")
+    fit, plain = (inc.fit("y ~ policy + x | id + t", data, family, cluster=c) for c in (True, False))
+    assert covers(fit, truth) and not covers(plain, truth)
+    assert fit.params["policy"] == plain.params["policy"]
+    assert "adopt policy at different dates" in " ".join(str(fit.summary()).split())
+
+
+def test_the_average_is_that_of_the_longer_model_over_the_units_seen_to_adopt():
+    data = rollout(0.6, 0.2, units=120)[0].sample(frac=0.8, random_state=0)
+    found = inc.fit("y ~ policy + x | id + t", data, weights="w").details["staggered"]["policy"]
+    first = data["t"].where(data["policy"] == 1).groupby(data["id"]).transform("min")
+    terms = np.nan_to_num([data["policy"] * each for each in (1, data["t"] - first, first)]).T
+    columns = np.column_stack([terms, pd.get_dummies(data["id"]), pd.get_dummies(data["t"]), data["x"]])
+    root = np.sqrt(data["w"].to_numpy())
+    slopes = np.linalg.lstsq(columns * root[:, None], data["y"] * root)[0]
+    averaged = data["policy"].eq(1) & data.groupby("id")["policy"].transform("min").eq(0)
+    expected = np.average((terms @ slopes[:3])[averaged], weights=data["w"][averaged])
+    assert found["effect"] == pytest.approx(expected)
+
+
+def test_trends_that_could_hide_a_growing_effect_widen_the_interval_untested():
+    data = rollout(0, units=60)[0]
+    data = data[data.groupby("id")["policy"].transform("min") == 0]
+    fit = inc.fit("y ~ policy + C(id):t | id + t", data)
+    assert fit.details["staggered"]["policy"]["p"] > 0.05
+    assert "can hardly tell" in " ".join(str(fit.summary()).split())
+
+
+def test_the_average_has_an_honest_error():
+    ratios = []
+    for seed in range(60):
+        data, truth = rollout(0.2, seed=seed)
+        found = inc.fit("y ~ policy + x | id + t", data).details["staggered"]["policy"]
+        ratios.append((found["effect"] - truth) / found["se"])
+    assert abs(np.mean(ratios)) < 0.4 and 0.7 < np.std(ratios) < 1.2
+
+
+def test_a_constant_effect_is_seldom_doubted():
+    fits = (inc.fit("y ~ policy + x | id + t", rollout(0, seed=seed)[0]) for seed in range(60))
+    assert sum("staggered" in fit.details for fit in fits) <= 7
+
+
+def test_it_makes_no_difference_how_the_model_is_written():
+    data = rollout()[0]
+    expected = inc.fit("y ~ policy + x | id + t", data).conf_int().loc["policy"].to_numpy()
+    shuffled = data.sample(frac=1, random_state=0).assign(t=lambda d: d["t"] + 1990)
+    for fit in (
+        inc.fit("y ~ x + policy | id + t", shuffled),
+        inc.fit("y ~ policy + x + C(t) | id", data, time="t"),
+    ):
+        assert fit.conf_int().loc["policy"].to_numpy() == pytest.approx(expected, rel=0.01)
+    repeal = inc.fit("y ~ policy + x | id + t", data.assign(policy=1 - data["policy"]))
+    assert -repeal.conf_int().loc["policy"].to_numpy()[::-1] == pytest.approx(expected)
+
+
+def test_a_model_that_has_the_growth_is_left_alone():
+    assert "staggered" not in inc.fit("y ~ policy + since + x | id + t", rollout()[0]).details
+
+
+def test_one_date_of_adoption_is_left_alone():
+    data = rollout()[0].assign(policy=lambda d: 1.0 * (d["t"] > 3) * (d["id"] % 2))
+    data["y"] += data["policy"] * data["t"]
+    assert "staggered" not in inc.fit("y ~ policy + x | id + t", data).details
