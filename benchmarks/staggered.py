@@ -27,7 +27,7 @@ def covered(units, states, never, terms, growth, seed):
     effect, policy = 0.2 + growth * since, since >= 0
     y = effect * policy + rng.normal(size=len(t))
     data = pd.DataFrame({"id": unit, "t": t, "state": unit % states, "policy": 1.0 * policy, "y": y})
-    truth, formula = effect[policy].mean(), f"y ~ policy {terms} | id + t"
+    truth, formula = effect[policy & np.isin(t, t[~policy])].mean(), f"y ~ policy {terms} | id + t"
     fits = (inc.fit(formula, data, method=method, cluster="state") for method in (None, "reference"))
     return [(fit.conf_int().loc["policy"] - truth).prod() < 0 for fit in fits]
 

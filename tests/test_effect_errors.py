@@ -77,7 +77,16 @@ def test_a_trend_in_each_unit_is_not_taken_for_a_lasting_shock():
     rng = np.random.default_rng(0)
     data, alpha = panel(rng.normal(size=(2_000, 1)) * np.linspace(-1, 1, 8), rng)
     effects = inc.fit("y ~ x | id", data, time="t").fixed_effects()
-    assert np.mean((effects["shrunk"] - alpha) ** 2) < np.mean((effects["estimate"] - alpha) ** 2)
+    assert spread(effects, alpha) > 0.6
+
+
+def test_numbered_items_that_fall_in_two_halves_do_not_change_the_shrinkage():
+    rng = np.random.default_rng(0)
+    data, _ = panel(rng.normal(size=(300, 1)) * np.repeat([-1, 1], 10), rng)
+    numbered, named = (
+        inc.fit("y ~ x | id + t", d) for d in (data, data.assign(t="q" + data["t"].astype(str)))
+    )
+    np.testing.assert_allclose(numbered.fixed_effects()["shrunk"], named.fixed_effects()["shrunk"], atol=1e-6)
 
 
 def test_the_design_effect_is_that_of_the_correlation_matrix():

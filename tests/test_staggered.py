@@ -64,6 +64,16 @@ def test_the_average_has_an_honest_error():
     assert abs(np.mean(ratios)) < 0.4 and 0.7 < np.std(ratios) < 1.2
 
 
+def test_dates_after_the_last_adoption_do_not_count_as_a_reason_for_doubt():
+    def widened(seed):
+        unit, t = np.indices((100, 20)).reshape(2, -1)
+        y = np.random.default_rng(seed).normal(size=len(t))
+        data = pd.DataFrame({"id": unit, "t": t, "policy": 1.0 * (t > 1 + unit % 4), "y": y})
+        return "staggered" in inc.fit("y ~ policy | id + t", data).details
+
+    assert sum(map(widened, range(20))) <= 4
+
+
 def test_a_constant_effect_is_seldom_doubted():
     fits = (inc.fit("y ~ policy + x | id + t", rollout(0, seed=seed)[0]) for seed in range(60))
     assert sum("staggered" in fit.details for fit in fits) <= 7
@@ -72,7 +82,9 @@ def test_a_constant_effect_is_seldom_doubted():
 def test_it_makes_no_difference_how_the_model_is_written():
     data = rollout()[0]
     expected = inc.fit("y ~ policy + x | id + t", data).conf_int().loc["policy"].to_numpy()
-    shuffled = data.sample(frac=1, random_state=0).assign(t=lambda d: d["t"] + 1990)
+    shuffled = data.sample(frac=1, random_state=0).assign(
+        t=lambda d: d["t"] + np.where(d["t"] < 4, 201909, 201997)
+    )
     for fit in (
         inc.fit("y ~ x + policy | id + t", shuffled),
         inc.fit("y ~ policy + x + C(t) | id", data, time="t"),
@@ -83,7 +95,7 @@ def test_it_makes_no_difference_how_the_model_is_written():
 
 
 def test_a_model_that_has_the_growth_is_left_alone():
-    assert "staggered" not in inc.fit("y ~ policy + since + x | id + t", rollout()[0]).details
+    assert "staggered" not in inc.fit("y ~ policy + since + x | id + t", rollout(0.2, 0.3)[0]).details
 
 
 def test_one_date_of_adoption_is_left_alone():

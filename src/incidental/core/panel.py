@@ -106,7 +106,7 @@ class Panel:
             change is: each one's (p,) coefficients, by name.
         two_way: Whether it has period dummies. A second set that is `absorbed` has none.
         selection: Whether the units' dates may follow their outcomes, and not only their effects and x.
-        calendar: If the blocks have no time, but every unit has each of some ordered periods: their dates.
+        calendar: If the blocks have no time, but every unit has each of some ordered periods: their ranks.
     """
 
     family: Family

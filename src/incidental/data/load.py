@@ -181,8 +181,10 @@ def _read(
 
 def _calendar(panel: Panel, sample: Sample) -> Array | None:
     name, labels = list(sample.labels.items())[1]
+    if panel.everyone.lengths != [len(labels)]:
+        return None
     try:
-        return positions(labels, name) if panel.everyone.lengths == [len(labels)] else None
+        return np.argsort(np.argsort(positions(labels, name)))
     except PanelError:  # they have no order
         return None
 

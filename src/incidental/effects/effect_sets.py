@@ -24,7 +24,7 @@ class EffectSet:
 
     estimate: Array
     variance: Array  # at given slopes
-    from_slopes: Array  # the variance that their error adds
+    further: Array  # what the slopes' error adds to that, and any fading shock. Shrinkage leaves these out.
     connected_set: Array
 
 
@@ -37,10 +37,14 @@ def effect_set(fitted: FittedEffects, is_unit: bool) -> EffectSet:
     in_x = network.effects(long.unit, long.second, long.x * weight)[0 if is_unit else 1]
     from_slopes = np.vecdot(in_x @ fitted.estimate.cov[0, : fitted.named, : fitted.named], in_x)
     if is_unit:
+        fading = np.zeros(len(of_units))
         if fitted.robust:
-            of_units += _beyond_matches(fitted, variance) * reciprocal(network.worker_size) ** 2
+            shared, fading = (
+                np.array(_beyond_matches(fitted, variance)) * reciprocal(network.worker_size) ** 2
+            )
+            of_units += shared
         of_units[np.isinf(fitted.alpha)] = np.inf
-        return EffectSet(fitted.alpha, of_units, from_slopes, fitted.unit_sets)
+        return EffectSet(fitted.alpha, of_units, from_slopes + fading, fitted.unit_sets)
     if fitted.robust:
         of_second = of_second * _second_design_effects(fitted, variance)
     of_second = np.where(network.degree > 0, of_second, np.inf)
@@ -63,19 +67,19 @@ def _match_variances(fitted: FittedEffects) -> Array:
     return variance + shock * network.weights.data**2
 
 
-def _beyond_matches(fitted: FittedEffects, variance: Array) -> Array:
-    """What the other shocks add to the variance of each unit's total score.
+def _beyond_matches(fitted: FittedEffects, variance: Array) -> tuple[Array, Array]:
+    """What the clusters' shocks add to the variance of each unit's total score, and then those that fade.
 
-    A shock to a cluster of neighbouring rows also looks like one that fades, so only the larger counts.
+    A shock to a cluster of neighbouring rows also looks like one that fades, and must not count twice.
     """
     network, unit, (weight, score) = fitted.network, fitted.long.unit, fitted.working
     independent = fitted.dispersion.mean * network.worker_size
-    added = (_serial_design_effects(fitted) - 1) * independent
+    added = np.zeros(len(independent))
     allowed = np.bincount(network.worker, variance, len(added))
     rows = Cells(unit, score, weight, fitted.dispersion.mean[unit] * weight)
     for cluster in _clusters(fitted):
         added = np.maximum(added, from_clusters(rows, cluster, len(added)) * independent - allowed)
-    return added
+    return added, ((_serial_design_effects(fitted) - 1) * independent - added).clip(0)
 
 
 def _serial_design_effects(fitted: FittedEffects) -> Array | float:

@@ -37,7 +37,7 @@ def shrunk_table(fitted: FittedEffects, labels: Mapping[str, pd.Index], name: st
     table = pd.DataFrame(
         {
             "estimate": effects.estimate,
-            "se": np.sqrt(excess * effects.variance + effects.from_slopes + from_skewness),
+            "se": np.sqrt(excess * effects.variance + effects.further + from_skewness),
             "shrunk": posterior_means(curves, covariates, size),
             "rows": rows,
         },

@@ -5,8 +5,11 @@ make the errors a moving average of order one. GMM with instruments from one per
 all the same, and much noisier. So it serves as a second opinion. If the AR(2) test rejects, or the two
 estimates differ by more than chance, their difference and its noise count as a further error.
 The direction of the bias is then known, so a slope's interval grows on that side.
+
+With more periods than units, or where GMM cannot be made, the second opinion is that of `older_rows`.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -23,8 +26,10 @@ from ..numerics.covariance import sandwich
 from . import serial_correlation
 from .allowance import LEVEL, reported_contrasts, towards
 from .collapsed import COLLAPSED
+from .older_rows import from_older_rows
 from .serial_correlation import over_whole_units, p_text, with_serial_test
 from .short_calendar import on_a_short_calendar
+from .unit_trends import trend_columns
 
 # GMM stores every column for every unit and date. Past both of these it waits for the AR(2) test to reject.
 CELLS, CELLS_A_ROW = 2_000_000, 20
@@ -38,19 +43,16 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
         return estimate
     estimate = with_serial_test(panel, estimate)
     p = estimate.details["ar2"]["p"]
-    if not _is_affordable(panel, rejects := p < serial_correlation.LEVEL):
+    if not (opinion := _second_opinion(panel, estimate, rejects := p < serial_correlation.LEVEL)):
         return estimate
-    try:
-        other = COLLAPSED(panel, ma=(order := _likely_order(panel))).checked()
-    except PanelError:
-        return estimate
+    other, how = opinion
     if not rejects and not (p := _agreement(panel, estimate, other)) < LEVEL:
         return estimate
     reported, first = reported_contrasts(panel), _at_risk(panel)[0]
     bias, noise = (estimate.params - other.params) @ reported.T, reported @ other.cov[0] @ reported.T
     note = (
         f"The errors may be serially correlated ({p_text(p)}), as when the outcome is measured with noise. "
-        f"Allowing for that by method='collapsed', ma={order} puts {panel.names[first]} at "
+        f"Allowing for that by {how} puts {panel.names[first]} at "
         f"{other.params[0, first]:.3g} (s.e. {other.se[0, first]:.2g}). The errors here count the "
         "difference, and the intervals and p-values do so on that side alone. A missing lag, or a regressor "
         "that responds to the errors, can look the same."
@@ -62,6 +64,18 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
         for k in range(len(panel.names))
     }
     return replace(wider, ends={**wider.ends, **ends}, details={**wider.details, "correlation": found})
+
+
+def _second_opinion(panel: Panel, estimate: Estimate, is_needed: bool) -> tuple[Estimate, str] | None:
+    order = _likely_order(panel)
+    is_long = panel.n_rows[0] >= panel.n_units[0] ** 2 or trend_columns(panel).size > 0
+    for by_gmm in not is_long, is_long:
+        with suppress(PanelError):
+            if not by_gmm:
+                return from_older_rows(panel, estimate, order), "taking older rows as instruments"
+            if _is_affordable(panel, is_needed):
+                return COLLAPSED(panel, ma=order).checked(), f"method='collapsed', ma={order}"
+    return None
 
 
 def _likely_order(panel: Panel) -> int:
@@ -79,6 +93,8 @@ def _agreement(panel: Panel, one: Estimate, other: Estimate) -> float:
 
     It is NaN if either fit was corrected for units that leave, since its shares are then of other data.
     """
+    if "hausman" in other.details:
+        return np.nan if "dropout" in one.details else other.details["hausman"]
     columns, found = _at_risk(panel), []
     for fit in one, other:
         regrouped, influence = over_whole_units(panel, fit)

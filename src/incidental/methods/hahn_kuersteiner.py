@@ -20,7 +20,7 @@ from ..core.panel import Panel
 from ..numerics.within import Within, within
 from .correction import corrected
 from .mle import mle
-from .nickell import impulse, lag_loadings, pairs_apart, propagated, require_plain_lags, total_pairs
+from .nickell import lag_bias, lag_loadings, pairs_apart, require_plain_lags, total_pairs
 from .unit_trends import trend_columns, trend_pairs
 
 ROUNDS = 30
@@ -37,7 +37,7 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
     else:
         ties = total_pairs(panel, pairs)
         ties += trend_pairs(panel, ties.shape[1])
-        score_bias = _general_bias(panel, fit.beta, fit.squares / fit.df, ties)
+        score_bias = lag_bias(panel, fit.beta, fit.squares / fit.df, ties, panel.lags)
     step = -times(fit.bread, score_bias)
     squares = fit.squares - np.vecdot(step, score_bias)  # of the residuals at the corrected slopes
     estimate = corrected(panel, mle(panel, cluster), np.column_stack([fit.beta + step, squares / fit.df]))
@@ -62,21 +62,12 @@ def _settled(panel: Panel, fit: Within, pairs: Array) -> Array:
     """Where the correction leads, short of a unit root, if it is evaluated again at each result."""
     beta, squares, loadings = fit.beta, fit.squares, lag_loadings(panel).sum(1)
     for _ in range(ROUNDS):
-        score_bias = _general_bias(panel, beta, squares / fit.df, pairs)
+        score_bias = lag_bias(panel, beta, squares / fit.df, pairs, panel.lags)
         step = -times(fit.bread, score_bias)
         room, rise = 1 - fit.beta[:, : len(loadings)] @ loadings, step[:, : len(loadings)] @ loadings
         share = np.where(rise > room.clip(0), room.clip(0) / rise, 1)
         beta, squares = fit.beta + share[:, None] * step, fit.squares - share**2 * np.vecdot(step, score_bias)
     return beta
-
-
-def _general_bias(panel: Panel, beta: Array, sigma2: Array, pairs: Array) -> Array:
-    rho = beta[:, : len(panel.names)] @ lag_loadings(panel)
-    psi = propagated(rho, impulse(*pairs.shape))[:, 0]
-    bias = np.zeros(beta.shape)
-    for k, order in panel.lags.items():
-        bias[:, k] = -sigma2 * np.vecdot(pairs[:, order:], psi[:, :-order])
-    return bias
 
 
 HAHN_KUERSTEINER = Method(

@@ -6,6 +6,8 @@ Demeaning ties a lag to the shocks of earlier rows. With psi the outcome's impul
     -sigma2 / T * the sum of psi[d - l] over the unit's pairs of rows, d periods apart.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..core.arrays import Array
@@ -44,6 +46,16 @@ def propagated(rho: Array, shocks: Array) -> Array:
 def impulse(batch: int, length: int) -> Array:
     """(B, 1, D) shocks: a one, and then zeros. Their path is psi."""
     return np.tile(np.eye(1, length), (batch, 1, 1))
+
+
+def lag_bias(panel: Panel, beta: Array, sigma2: Array, pairs: Array, orders: Mapping[int, int]) -> Array:
+    """The (B, K) means of the columns' sums with the residuals. `orders` has those that hold a lag."""
+    rho = beta[:, : len(panel.names)] @ lag_loadings(panel)
+    psi = propagated(rho, impulse(*pairs.shape))[:, 0]
+    bias = np.zeros(beta.shape)
+    for k, order in orders.items():
+        bias[:, k] = -sigma2 * np.vecdot(pairs[:, order:], psi[:, :-order])
+    return bias
 
 
 def pairs_apart(block: Block) -> Array:

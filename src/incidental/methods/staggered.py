@@ -9,8 +9,10 @@ effect. If they matter, or the data can hardly tell, the two slopes' distance co
 Source: Goodman-Bacon (2021).
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -20,6 +22,7 @@ from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.method import Method
 from ..core.panel import Panel
+from ..numerics.linalg import inverse
 from .allowance import towards
 from .crowding import HARMLESS
 from .serial_correlation import p_text
@@ -30,70 +33,92 @@ WEAK = 1.75  # the ratio of the two slopes' errors past which the test would mis
 GLANCE = 50  # units that are looked at before all of them are
 
 
+class Adoption(NamedTuple):
+    """Of a treatment, by a block's units."""
+
+    dates: Array  # (T, n)
+    on: Array  # (T, n), whether a row is treated
+    date: Array  # (n,), of the first such row; or infinity
+    last_without: Array  # (n,), the date of the last other row; or minus infinity
+
+
 @np.errstate(all="ignore")  # as when the method made its `influence`
 def allowing_staggering(panel: Panel, estimate: Estimate, method: Method) -> Estimate:
     """For one static Gaussian or Poisson panel, and that method's estimate with clustered errors."""
     if panel.absorbed is not None or panel.dates(panel.blocks[0]) is None:
         return estimate
-    states = {k: state for k in range(len(panel.names)) if (state := _adopted_state(panel, k)) is not None}
+    treatments = {k: found for k in range(len(panel.names)) if (found := _adoptions(panel, k))}
     wider = estimate
-    for k, state in states.items():
-        longer = _with_varying_effect(panel, k, state)
+    for k, adoptions in treatments.items():
+        longer = _with_varying_effect(panel, adoptions)
         added = np.arange(len(panel.names), len(longer.names))
-        if not added.size or (other := method(longer)).failure[0]:
+        if TERMS[0] not in longer.names or (other := method(longer)).failure[0]:
             continue
-        p = min(len(states) * _wald_test(other, added), 1)
-        if p < LEVEL or (len(states) == 1 and other.se[0, k] > WEAK * estimate.se[0, k]):
+        p = min(len(treatments) * _wald_test(other, added), 1)
+        if p < LEVEL or (len(treatments) == 1 and _spread(longer, k) > WEAK * _spread(panel, k)):
             wider = _allowing(wider, other, panel.names[k], k, p)
     return wider
 
 
-def _adopted_state(panel: Panel, k: int) -> bool | None:
-    """The value that a dummy takes for good, if some units have it while others are still to adopt it."""
-    if not _is_dummy(panel.blocks[0].x[0, k, :, :GLANCE] + panel.blocks[0].means[0, k, :GLANCE]):
+def _adoptions(panel: Panel, k: int) -> list[Adoption] | None:
+    """For each block, if this is a dummy that some units have for good while others are still to adopt it."""
+    first = panel.blocks[0]
+    if not _is_dummy([first.x[0, k, :, :GLANCE] + first.means[0, k, :GLANCE]]):
         return None
-    for state in True, False:
-        earliest, latest = np.inf, -np.inf
-        for block in panel.blocks:
-            dates, treated, adoption = _adoption(panel, block, k, state)
-            last_before = np.where(treated, -np.inf, dates).max(0)
-            if (last_before > adoption).any() or not _is_dummy(block.column(k)):
+    if not _is_dummy(columns := [block.column(k)[0] for block in panel.blocks]):
+        return None
+    middle = np.mean(_range(columns))
+    for is_treated in np.greater, np.less:
+        found, latest = [], -np.inf
+        for block, values in zip(panel.blocks, columns, strict=True):
+            dates, on = panel.dates(block), is_treated(values, middle)
+            assert dates is not None
+            own = Adoption(dates, on, np.where(on, dates, np.inf).min(0), np.where(on, -np.inf, dates).max(0))
+            if (own.last_without > own.date).any():
                 break
-            earliest = min(earliest, adoption.min())
-            latest = last_before.max(initial=latest, where=adoption < np.inf)
+            found.append(own)
+            latest = own.last_without.max(initial=latest, where=own.date < np.inf)
         else:
-            return state if earliest <= latest else None
+            return found if min(own.date.min() for own in found) <= latest else None
     return None
 
 
-def _is_dummy(values: Array) -> bool:
-    return bool(abs(values * (1 - values)).max() < 1e-9)
+def _range(columns: Sequence[Array]) -> tuple[float, float]:
+    return min(values.min() for values in columns), max(values.max() for values in columns)
 
 
-def _adoption(panel: Panel, block: Block, k: int, state: bool) -> tuple[Array, Array, Array]:
-    """The rows' dates, which of them are treated, and each unit's first such date or infinity."""
-    dates, treated = panel.dates(block), (block.column(k)[0] > 0.5) == state
-    assert dates is not None
-    return dates, treated, np.where(treated, dates, np.inf).min(0)
+def _is_dummy(columns: Sequence[Array]) -> bool:
+    """Whether they have no more than two values, but for rounding."""
+    low, high = _range(columns)
+    rounding = 1e-9 * (high - low) + 1e-14 * max(abs(low), abs(high))
+    return all(np.minimum(values - low, high - values).max() <= rounding for values in columns)
 
 
-def _with_varying_effect(panel: Panel, k: int, state: bool) -> Panel:
-    """With the two further terms, less any that the model has. They average over the units seen to adopt."""
-    adoptions = [_adoption(panel, block, k, state) for block in panel.blocks]
-    terms = [np.where(on, [dates - first, 0 * dates + first], 0) for dates, on, first in adoptions]
+def _with_varying_effect(panel: Panel, adoptions: Sequence[Adoption]) -> Panel:
+    """With the two further terms, less any that the model has.
+
+    They average zero over the treated rows of the units seen to adopt, up to the last date with a control.
+    """
+    terms = [np.where(own.on, [own.dates - own.date, 0 * own.dates + own.date], 0) for own in adoptions]
+    last = max(own.last_without.max() for own in adoptions)
     weights = [
-        block.weighted(on[None] * ~on.all(0))[0]
-        for block, (_, on, _) in zip(panel.blocks, adoptions, strict=True)
+        block.weighted(own.on[None] * ~own.on.all(0) * (own.dates <= last))[0]
+        for block, own in zip(panel.blocks, adoptions, strict=True)
     ]
     centre = total(map(np.tensordot, terms, weights)) / sum(map(np.sum, weights))
     blocks = []
-    for block, own, (_, on, _) in zip(panel.blocks, terms, adoptions, strict=True):
-        more = Block.of(block.y, (own - centre[:, None, None] * on)[None])
+    for block, values, own in zip(panel.blocks, terms, adoptions, strict=True):
+        more = Block.of(block.y, (values - centre[:, None, None] * own.on)[None])
         blocks.append(
             replace(block, x=np.hstack([block.x, more.x]), means=np.hstack([block.means, more.means]))
         )
     longer = replace(panel, names=[*panel.names, *TERMS], blocks=blocks, boundary=())
     return longer.columns(np.flatnonzero(~longer.redundant.either[0]).tolist())
+
+
+def _spread(panel: Panel, k: int) -> float:
+    """A slope's standard error, if all rows had independent errors of variance one."""
+    return float(np.sqrt(inverse(panel.gram)[0, k, k]))
 
 
 def _wald_test(fit: Estimate, columns: Array) -> float:
@@ -108,8 +133,8 @@ def _allowing(estimate: Estimate, other: Estimate, name: str, k: int, p: float) 
     evidence = p_text(p) if p < LEVEL else "these data can hardly tell"
     note = (
         f"Units adopt {name} at different dates. If its effect changes with that date or the time since "
-        f"({evidence}), the slope need not be an average of the effects. Allowing for linear changes puts "
-        f"that average at {effect[0]:.3g} (s.e. {se:.2g}). The error here counts the difference, and the "
+        f"({evidence}), the slope need not be an average of the effects. Allowing for linear changes makes "
+        f"it {effect[0]:.3g} (s.e. {se:.2g}). The error here counts the difference, and the "
         "interval and p-value hold both estimates' own."
     )
     noise = max(se**2 - estimate.se[0, k] ** 2, 0) * own.T @ own
