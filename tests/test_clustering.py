@@ -373,6 +373,21 @@ def test_each_units_slope_on_a_shared_regressor_borrows_no_error_that_was_fitted
     assert np.mean(covered) > 0.92
 
 
+def test_states_trends_in_a_lagged_count_allow_for_the_shocks_that_their_counties_share():
+    rng, (county, t), covered = np.random.default_rng(0), np.indices((300, 6)), []
+    for _ in range(15):
+        y, index = (
+            np.zeros(t.shape),
+            rng.normal(size=(300, 1)) * 0.7 + 0.4 * rng.normal(size=(10, 6))[county % 10, t],
+        )
+        for s in range(6):
+            y[:, s] = rng.poisson(np.exp(index[:, s] + 0.4 * np.log1p(y[:, s - 1])))
+        data = pd.DataFrame({"id": county.ravel(), "t": t.ravel(), "y": y.ravel()}).eval("state = id % 10")
+        fit = inc.fit("y ~ log(1 + lag(y)) + C(state):t | id", data, "poisson", time="t", cluster="state")
+        covered.append(fit.pvalues.iloc[1:] > 0.05)
+    assert np.mean(covered) > 0.94
+
+
 def trade(seed, countries=20, years=4):
     """Flows whose errors are multiplicative, and last for all of a pair's years."""
     rng, (exporter, importer, t) = np.random.default_rng(seed), np.indices((countries, countries, years))

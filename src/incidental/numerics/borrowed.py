@@ -19,7 +19,7 @@ import scipy
 from ..core.arrays import Array
 from ..core.estimate import Influence
 
-LEFT = 0.5  # of what independent rows would give a placebo. The further below, the more was fitted away.
+LEFT = 0.5  # of a typical pattern's variance. The further below, the more was fitted away.
 
 
 class FlatRows(NamedTuple):
@@ -54,19 +54,24 @@ def borrowed_covariance(
     loadings = rows.sensitivity[:, own] * np.sqrt(rows.variance[own])  # on residuals of unit variance
     information = loadings @ loadings.T
     factor, dispersion, df = np.zeros(len(information)), _dispersion(rows, own), np.nan
+    typical = np.nan
     if others.any():
-        factor = _placebo_factor(rows, cluster, usable, np.diag(information))
+        factor, typical = _placebo_factor(rows, cluster, usable, np.diag(information))
         dispersion, df = max(dispersion, _dispersion(rows, others)), len(pd.unique(rows.cluster[others]))
     worst = dispersion * abs(loadings).sum(1) ** 2 / np.diag(information)
     if crowded:
-        lost = (1 - factor / (LEFT * dispersion)).clip(0, 1)
-        factor = np.maximum(factor, dispersion) + lost**2 * (worst - dispersion)
+        typical = np.fmax(typical, dispersion)
+        lost = (1 - factor / (LEFT * typical)).clip(0, 1)
+        factor = np.maximum(factor, typical) + lost**2 * (worst - typical).clip(0)
     factor = np.where(factor > 0, factor, worst)
     return information * np.sqrt(np.outer(factor, factor)), df
 
 
-def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Array) -> Array:
-    """For each estimate, its placebos' variance over what the model gives them. NaN if there are none."""
+def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Array) -> tuple[Array, float]:
+    """For each estimate, its placebos' variance over what the model gives them. NaN if there are none.
+
+    Also the same on average over all patterns, which shows the shocks that a cell's rows share.
+    """
     own = rows.cluster == cluster
     periods = np.unique(rows.period[own])
     cells = _cells(rows, periods, usable)
@@ -85,7 +90,9 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
     )
     is_pattern = length > 0.01 * information
     noise = _relative_noise(cells.residual[cluster], pattern[is_pattern], changes)
-    return np.where(is_pattern, factor * np.fmax(max(1, size), noise), np.nan)
+    scale = np.fmax(max(1, size), noise)
+    typical = changes.sum() / 2 / max(len(periods) * (len(periods) - 1), 1)
+    return np.where(is_pattern, factor * scale, np.nan), typical * scale
 
 
 def _relative_noise(residuals: Array, patterns: Array, changes: Array) -> float:
