@@ -375,17 +375,19 @@ def test_each_units_slope_on_a_shared_regressor_borrows_no_error_that_was_fitted
 
 def test_states_trends_in_a_lagged_count_allow_for_the_shocks_that_their_counties_share():
     rng, (county, t), covered = np.random.default_rng(0), np.indices((300, 6)), []
-    for _ in range(15):
+    for _ in range(30):
         y, index = (
             np.zeros(t.shape),
             rng.normal(size=(300, 1)) * 0.7 + 0.4 * rng.normal(size=(10, 6))[county % 10, t],
         )
+        x = rng.normal(size=t.shape)
         for s in range(6):
-            y[:, s] = rng.poisson(np.exp(index[:, s] + 0.4 * np.log1p(y[:, s - 1])))
-        data = pd.DataFrame({"id": county.ravel(), "t": t.ravel(), "y": y.ravel()}).eval("state = id % 10")
-        fit = inc.fit("y ~ log(1 + lag(y)) + C(state):t | id", data, "poisson", time="t", cluster="state")
-        covered.append(fit.pvalues.iloc[1:] > 0.05)
-    assert np.mean(covered) > 0.94
+            y[:, s] = rng.poisson(np.exp(index[:, s] + x[:, s] / 2 + 0.4 * np.log1p(y[:, s - 1])))
+        columns = {"id": county, "t": t, "x": x, "y": y, "state": county % 10}
+        data = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+        fit = inc.fit("y ~ log(1 + lag(y)) + x + C(state):t | id", data, "poisson", time="t", cluster="state")
+        covered.append(fit.pvalues.iloc[2:] > 0.05)
+    assert np.mean(covered) > 0.95
 
 
 def trade(seed, countries=20, years=4):

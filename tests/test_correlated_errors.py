@@ -86,6 +86,15 @@ def test_a_ready_made_change_over_several_periods_is_dynamic_and_its_overlap_all
     assert f"ma={span - 1}" in str(result)
 
 
+@pytest.mark.parametrize(("span", "scale"), [(3, 1), (1, 100)])
+def test_period_effects_are_enough_to_reveal_a_longer_or_rescaled_change(span, scale):
+    data = draw(300, 10, (0.8,))
+    start = data.groupby("id")["y"].shift(span)
+    data = data.assign(start=start, change=scale * (data["y"] - start))
+    untimed, timed = (inc.fit("change ~ start | id + t", data, time=time) for time in (None, "t"))
+    assert untimed.lags == ["start"] and untimed.params.equals(timed.params)
+
+
 def test_short_units_scattered_over_many_dates_are_lined_up_by_age():
     data = draw(2000, 5, beta=0.5, errors=echoing)
     aligned, scattered = fit(data), fit(data.eval("t = t + 7 * id"))

@@ -10,7 +10,7 @@ from ..core.arrays import Array
 from .formula import Model
 from .rows import Rows
 from .terms import Column
-from .timeline import HEAD, LEAST_EVIDENCE
+from .timeline import HEAD, LEAST_EVIDENCE, Timeline
 
 
 class Growth(NamedTuple):
@@ -31,8 +31,8 @@ def growth(
     for k, (term, _, values) in enumerate(regressors):
         if lags.get(k):
             continue
-        span = rows.timeline.growth_span(values, y)
-        if not (multiple := _multiple(rows, y, values, span)):
+        span = rows.timeline.growth_span(values, y) or 1
+        if not (multiple := growth_multiple(rows.timeline, y, values, span)):
             continue
         ingredients = {name for name, _ in model.uses[term]}
         inside = {
@@ -53,9 +53,9 @@ def growth(
     return Growth(None, y, dict(lags))
 
 
-def _multiple(rows: Rows, y: Array, values: Array, span: int) -> float:
+def growth_multiple(timeline: Timeline, y: Array, values: Array, span: int) -> float:
     """c, if the column always rises by c times the outcome over `span` periods; else 0."""
-    timeline, multiple = rows.timeline, 0.0
+    multiple = 0.0
     for part in slice(HEAD), slice(None):  # the first rows rule out nearly every column
         unit, time, order = timeline.unit[part], timeline.time[part], timeline.order[part]
         paired = (unit[span:] == unit[:-span]) & (time[span:] - time[:-span] == span)

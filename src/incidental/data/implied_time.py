@@ -1,6 +1,5 @@
 """Find the time of a model that was given none, where some column turns out to hold a past outcome."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,9 +10,10 @@ from ..core.arrays import Array
 from ..errors import PanelError
 from .columns import column, index_levels
 from .compounds import compounds
+from .growth import growth_multiple
 from .past import Past
 from .rows import Clock, Rows
-from .terms import Column
+from .terms import Column, in_sets
 from .timeline import HEAD, Timeline
 
 
@@ -34,8 +34,7 @@ def implied_time(
     """With no `time` given: the period effect or index level by which some column is a lag of the outcome."""
     if not (columns := {name: values for _, name, values in regressors} | dict(inside)):
         return None
-    sizes = Counter(term for term, _, _ in regressors)
-    single = [values for term, _, values in regressors if sizes[term] == 1]  # and so no category's dummies
+    single = [own.values for own, in_set in zip(regressors, in_sets(regressors), strict=True) if not in_set]
     order = rows.in_order(rows.placed)
     head = np.arange(min(HEAD, len(y))) if order is None else order[:HEAD]
     tried: list[Array] = []
@@ -50,15 +49,18 @@ def implied_time(
             if compounds(every_row, y, single, []).any():
                 return name
         past = Past(first_rows, y)
-        suspects = [(s, y) for s, x in columns.items() if first_rows.bears_out(x, y) or past.suspected(x)]
-        # In a growth regression, a column is the lag of itself plus the outcome.
-        suspects += [(s, x + y) for s, x in columns.items() if first_rows.bears_out_growth(x, y)]
+        suspects = [
+            suspect
+            for suspect, x in columns.items()
+            if first_rows.bears_out(x, y) or past.suspected(x) or first_rows.growth_span(x, y)
+        ]
         if not suspects:
             continue
         every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
-        for suspect, level in suspects:
+        for suspect in suspects:
             x = columns[suspect]
-            if not (every_row.copied_lag(x, level) or (level is y and Past(every_row, y).lag_of(x))):
+            grows = (span := first_rows.growth_span(x, y)) and growth_multiple(every_row, y, x, span)
+            if not (grows or every_row.copied_lag(x, y) or Past(every_row, y).lag_of(x)):
                 continue
             if name is None:
                 raise PanelError(

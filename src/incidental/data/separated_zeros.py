@@ -6,7 +6,6 @@ without them. If it is the base that has no events, all the set's coefficients a
 `numerics.separation` to refuse.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..core.arrays import Array, dot
 from ..core.panel import Panel
 from ..errors import PanelError
 from .sample import Sample
-from .terms import Column
+from .terms import Column, in_sets
 
 SEPARATED = "a category predicts a count of zero perfectly"
 ROUNDING = 1e-9  # of a column's spread within units
@@ -23,8 +22,7 @@ ROUNDING = 1e-9  # of a column's spread within units
 
 def separated_zeros(panel: Panel, regressors: Sequence[Column], sample: Sample) -> Array:
     """Their places in the data."""
-    sizes = Counter(term for term, _, _ in regressors)
-    columns = [k for k, (term, _, _) in enumerate(regressors) if sizes[term] > 1]
+    columns = np.flatnonzero(in_sets(regressors)).tolist()
     if not columns or all(block.y.all() for block in panel.blocks):
         return np.zeros(0, int)
     rises, falls, moves_events = np.zeros((3, len(columns)), bool)

@@ -2,6 +2,7 @@
 
 import ast
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -29,6 +30,12 @@ class Column(NamedTuple):
     term: Term
     name: str
     values: Array  # in every row of the data, or NaN
+
+
+def in_sets(columns: Sequence[Column]) -> list[bool]:
+    """Whether each is one of several from its term, as a category's dummies are."""
+    sizes = Counter(column.term for column in columns)
+    return [sizes[column.term] > 1 for column in columns]
 
 
 @dataclass(frozen=True)

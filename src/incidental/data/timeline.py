@@ -83,22 +83,15 @@ class Timeline:
         tested, refuted = self._first_evidence(values, y)
         return bool((tested & ~refuted).any())
 
-    def bears_out_growth(self, values: Array, y: Array) -> bool:
-        """Whether in the first rows the column rises by the outcome from each period to the next."""
-        now, then, distance = self._head_pairs
-        now, then = now[distance == 1], then[distance == 1]
-        compared, differs = _compare(values[now], values[now] + y[now], values[then] + y[then])
-        return bool(y[then][compared].any() and not differs.any())
-
     def growth_span(self, values: Array, y: Array) -> int:
-        """Over how many periods the column rises in proportion to the outcome, in the first rows; else 1."""
+        """Over how many periods the column rises in proportion to the outcome, in the first rows; else 0."""
         now, then, distance = self._head_pairs
         with np.errstate(invalid="ignore"):
             rise, outcome = values[now] - values[then], y[then]
             known = np.isfinite(rise + outcome) & (outcome != 0)
         rise, outcome, total = rise[known], outcome[known], partial(np.bincount, distance[known])
         fits = total(rise * outcome) ** 2 > (1 - 1e-6) * total(rise * rise) * total(outcome * outcome)
-        return int(next(iter(np.flatnonzero(fits & (total() > 2))), 1))
+        return int(next(iter(np.flatnonzero(fits & (total() > 2))), 0))
 
     def _first_evidence(self, values: Array, y: Array) -> tuple[Array, Array]:
         """By lag: whether the first rows can test it, and whether they refute it."""
