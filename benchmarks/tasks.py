@@ -40,7 +40,7 @@ class Task:
     peers: str
     goal: float
     width: int = 3
-    mess: str = ""  # any of: shuffled, unbalanced, text ids, period effects, time given, exits
+    mess: str = ""  # any of: shuffled, unbalanced, text ids, period effects, time given, exits, staggered
     firms: int = 0  # among which the units move
 
     @property
@@ -74,6 +74,8 @@ class Task:
         rng, shape = np.random.default_rng(seed), (self.units, self.periods)
         alpha = rng.normal(size=(self.units, 1))
         x = {f"x{k}": rng.normal(size=shape) + alpha / 2 for k in range(self.width)}
+        if "staggered" in self.mess:
+            x["x0"] = 1.0 * (np.arange(self.periods) >= rng.integers(1, 1.5 * self.periods, alpha.shape))
         index = alpha + sum(v * (-1) ** k for k, v in enumerate(x.values())) / np.sqrt(self.width + 1)
         family = FAMILIES[KINDS[self.kind].get("family", "gaussian")]
         unit, time = np.indices(shape)
@@ -113,6 +115,10 @@ TASKS = [
     *(Task("default logit", 10_000, t, "alpaca", 2, 3, "period effects") for t in (8, 20)),
     Task("default logit", 2_000, 100, "alpaca", 2, 3, "period effects"),
     *(Task(kind, 100_000, 10, "fixest", 2, 3, "period effects") for kind in ("gaussian", "poisson")),
+    *(
+        Task(kind, 100_000, 10, "fixest", 2, 3, "staggered, period effects")
+        for kind in ("gaussian", "poisson")
+    ),
     *(Task(kind, 170_000, 10, "fixest", 2, 3, "unbalanced, time given") for kind in ("gaussian", "poisson")),
     Task("gaussian", 150_000, 10, "fixest", 2, 3, "unbalanced, period effects"),
     Task("gaussian", 170_000, 10, "fixest", 2, 3, "exits, time given"),

@@ -111,15 +111,18 @@ class TwoWayBlock(Block):
         return np.vstack([super().by_cluster(rows, means, cluster, clusters), of_dummies.toarray()[1:]])
 
     def gram(self) -> Array:
-        return self.concentrate(np.ones(self.y.shape))[1]
+        mixed_part = self._by_dummy(self.x * self.weight[:, None, None])
+        return self._joined(super().gram(), mixed_part, np.broadcast_to(self.weight, self.y.shape))
 
     def concentrate(self, curvature: Array) -> tuple[Array, Array]:
         means, slopes_part = super().concentrate(curvature)
         curvature = curvature * self.weight[:, None]
         shares = curvature / (curvature.sum(1, keepdims=True) + TINY)
         mixed_part = self._by_dummy((self.x - means[:, :, None]) * curvature[:, None])
-        information = np.block([[slopes_part[0], mixed_part], [mixed_part.T, self._laplacian(curvature)]])
-        return np.hstack([means, shares]), information[None]
+        return np.hstack([means, shares]), self._joined(slopes_part, mixed_part, curvature)
+
+    def _joined(self, slopes_part: Array, mixed_part: Array, curvature: Array) -> Array:
+        return np.block([[slopes_part[0], mixed_part], [mixed_part.T, self._laplacian(curvature)]])[None]
 
     def quadratic(self, matrices: Array) -> Array:
         weighted, size = matrices * self.weight[:, None, None], self.dummies + 1

@@ -41,6 +41,11 @@ class Adoption(NamedTuple):
     date: Array  # (n,), of the first such row; or infinity
     last_without: Array  # (n,), the date of the last other row; or minus infinity
 
+    def terms(self) -> Array:
+        """(2, T, n): in the treated rows, the time since adoption and its date."""
+        date = self.on * np.nan_to_num(self.date, posinf=0)
+        return np.stack([self.on * self.dates - date, date])
+
 
 @np.errstate(all="ignore")  # as when the method made its `influence`
 def allowing_staggering(panel: Panel, estimate: Estimate, method: Method) -> Estimate:
@@ -99,7 +104,7 @@ def _with_varying_effect(panel: Panel, adoptions: Sequence[Adoption]) -> Panel:
 
     They average zero over the treated rows of the units seen to adopt, up to the last date with a control.
     """
-    terms = [np.where(own.on, [own.dates - own.date, 0 * own.dates + own.date], 0) for own in adoptions]
+    terms = [own.terms() for own in adoptions]
     last = max(own.last_without.max() for own in adoptions)
     weights = [
         block.weighted(own.on[None] * ~own.on.all(0) * (own.dates <= last))[0]
