@@ -6,6 +6,7 @@ import pytest
 import scipy
 
 import incidental as inc
+from incidental.methods.correlated_errors import _second_opinion
 from incidental.methods.older_rows import from_older_rows
 
 
@@ -50,3 +51,19 @@ def test_with_uncorrelated_errors_it_is_centred_and_its_p_value_uniform(terms):
     fits = [second_opinion(long_panel(20, 20, 0, seed), terms) for seed in range(80)]
     assert np.mean([fit.beta[0, 0] for fit in fits]) == pytest.approx(0.5, abs=0.03)
     assert scipy.stats.kstest([fit.details["hausman"] for fit in fits], "uniform").pvalue > 0.01
+
+
+def test_a_growth_regression_gets_the_same_second_opinion():
+    data = long_panel(30, 30, 0.4)
+    level, growth = (
+        inc.fit(f"{y} ~ lag(y) + x + C(id):t | id", data, time="t") for y in ("y", "I(y - lag(y))")
+    )
+    np.testing.assert_allclose(level.conf_int().iloc[0] - 1, growth.conf_int().iloc[0])
+
+
+def test_where_the_older_row_says_nothing_gmm_serves_in_its_place():
+    shocks = np.random.default_rng(0).normal(size=(30, 80))
+    y = scipy.signal.lfilter([1], [1, 0, 0, 0, -0.6], shocks)[:, 40:]
+    unit, t = np.indices(y.shape).reshape(2, -1)
+    fit = inc.fit("y ~ lag(y, 4) | id", pd.DataFrame({"id": unit, "t": t, "y": y.ravel()}), time="t")
+    assert _second_opinion(fit._panel, fit._estimate, True)[0].se[0, 0] < 0.15

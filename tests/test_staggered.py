@@ -94,6 +94,12 @@ def test_it_makes_no_difference_how_the_model_is_written():
     assert -repeal.conf_int().loc["policy"].to_numpy()[::-1] == pytest.approx(expected)
 
 
+def test_a_few_repeals_do_not_hide_the_growth():
+    data, truth = rollout()
+    data.loc[(data["id"] < 10) & (data["t"] == 7), "policy"] = 0
+    assert covers(inc.fit("y ~ policy + x | id + t", data), truth)
+
+
 def test_a_model_that_has_the_growth_is_left_alone():
     assert "staggered" not in inc.fit("y ~ policy + since + x | id + t", rollout(0.2, 0.3)[0]).details
 

@@ -180,6 +180,11 @@ class Block:
         columns = np.array(keep, np.intp)
         return replace(self, x=self.x.take(columns, 1), means=self.means.take(columns, 1))
 
+    def with_columns(self, values: Array) -> Self:
+        """With these (B, J, T, n) further regressors, which it centres in place. Any dummies follow them."""
+        more = Block.of(self.y, values)
+        return replace(self, x=np.hstack([self.x, more.x]), means=np.hstack([self.means, more.means]))
+
     def movers(self) -> Array:
         """The positions of the first panel's units that have more than one second effect."""
         assert self.period is not None

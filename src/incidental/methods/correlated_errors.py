@@ -34,6 +34,7 @@ from .unit_trends import trend_columns
 # GMM stores every column for every unit and date. Past both of these it waits for the AR(2) test to reject.
 CELLS, CELLS_A_ROW = 2_000_000, 20
 MOST_DATES = 1_000  # since its work also grows with their square
+WEAK = 0.15  # the standard error of a lag's coefficient
 
 
 @np.errstate(all="ignore")  # as when the methods made their `influence`
@@ -67,15 +68,22 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
 
 
 def _second_opinion(panel: Panel, estimate: Estimate, is_needed: bool) -> tuple[Estimate, str] | None:
-    order = _likely_order(panel)
+    """The first that is not weak, or else the stronger; and how it was made."""
+    order, found = _likely_order(panel), []
     is_long = panel.n_rows[0] >= panel.n_units[0] ** 2 or trend_columns(panel).size > 0
+
+    def noise(opinion: tuple[Estimate, str]) -> float:
+        return float(np.nan_to_num(opinion[0].se[0, sorted(panel.lags)], nan=np.inf).max(initial=0))
+
     for by_gmm in not is_long, is_long:
         with suppress(PanelError):
             if not by_gmm:
-                return from_older_rows(panel, estimate, order), "taking older rows as instruments"
-            if _is_affordable(panel, is_needed):
-                return COLLAPSED(panel, ma=order).checked(), f"method='collapsed', ma={order}"
-    return None
+                found.append((from_older_rows(panel, estimate, order), "taking older rows as instruments"))
+            elif _is_affordable(panel, is_needed):
+                found.append((COLLAPSED(panel, ma=order).checked(), f"method='collapsed', ma={order}"))
+        if found and noise(found[-1]) < WEAK:
+            break
+    return min(found, key=noise, default=None)
 
 
 def _likely_order(panel: Panel) -> int:

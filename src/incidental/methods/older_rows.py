@@ -19,7 +19,9 @@ from scipy import special
 from ..core.arrays import Array, total
 from ..core.block import Block
 from ..core.estimate import Estimate
+from ..core.growth import in_levels
 from ..core.panel import Panel
+from ..core.two_way import TwoWayBlock
 from ..errors import PanelError
 from ..numerics.covariance import Rows, clustered, index_influence
 from ..numerics.linalg import inverse
@@ -34,52 +36,57 @@ def from_older_rows(panel: Panel, estimate: Estimate, order: int) -> Estimate:
     """For one panel, by one step from a corrected estimate. `details["hausman"]` is the p-value."""
     if panel.feedback or not all(panel.lags.values()) or panel.n_rows[0] < SHORTEST * panel.n_units[0]:
         raise PanelError("These instruments need long units, plain lags and exogenous regressors.")
-    width, lags = panel.width, sorted(panel.lags)
-    picks = np.vstack([np.eye(width)[lags], np.where(np.isin(range(width), lags), 0, estimate.beta)])
-    long_enough = [block for block in panel.dense().blocks if block.length > order + 1]
-    if not long_enough:
+    if panel.growth is not None:
+        one = np.eye(estimate.params.shape[1])[[panel.growth]]
+        return from_older_rows(in_levels(panel), estimate.shifted(one), order).shifted(-one)
+    named, lags = len(panel.names), sorted(panel.lags)
+    picks = np.vstack(
+        [np.eye(panel.width)[lags], np.where(np.isin(range(panel.width), lags), 0, estimate.beta)]
+    )
+    if not (blocks := [_with_instruments(b, picks, order) for b in panel.blocks if b.length > order + 1]):
         raise PanelError("No unit has rows that are old enough.")
-    blocks = [_with_instruments(block, picks, order) for block in long_enough]
-    longer = replace(panel, names=[""] * blocks[0].width, blocks=blocks, two_way=False, recombined={})
-    bread, plain = _breads(longer, width)
-    beta = np.pad(estimate.beta, [(0, 0), (0, len(picks))])
-    errors = [residuals(block, beta) for block in longer.blocks]
+    longer = replace(panel, names=[*panel.names, *["older"] * len(picks)], blocks=blocks, recombined={})
+    own = np.delete(np.arange(longer.width), np.s_[named : named + len(picks)])  # the model's columns
+    (bread, plain), beta = _breads(longer, own), np.zeros((1, longer.width))
+    beta[:, own] = estimate.beta
+    errors = [residuals(block, beta) for block in blocks]
 
-    ties = total_pairs(longer, [pairs_apart(block) for block in longer.blocks])
+    ties = total_pairs(longer, [pairs_apart(block) for block in blocks])
     ties += trend_pairs(longer, ties.shape[1])
-    orders = {**panel.lags, **{width + j: panel.lags[k] + order for j, k in enumerate(lags)}}
-    moments = total(block.total(own) for block, own in zip(longer.blocks, errors, strict=True))
+    orders = {**panel.lags, **{named + j: panel.lags[k] + order for j, k in enumerate(lags)}}
+    moments = total(block.total(rows) for block, rows in zip(blocks, errors, strict=True))
     moments -= lag_bias(longer, beta, estimate.auxiliary["sigma2"], ties, orders)
-    beta[:, :width] += moments @ bread.T
+    beta += moments @ bread.T
     if not np.isfinite(beta).all():
         raise PanelError(UNDETERMINED)
 
     def rows() -> Iterator[Rows]:
-        return ((block, residuals(block, beta), None) for block in longer.blocks)
+        return ((block, residuals(block, beta), None) for block in blocks)
 
-    details = {"hausman": _hausman(longer.blocks, errors, (bread - plain)[lags], moments[0])}
-    found = Estimate(beta[:, :width], 0 * estimate.cov, estimate.failure, estimate.auxiliary, details=details)
-    return clustered(longer, found, partial(index_influence, rows, bread[None]), range(len(panel.names)))
+    details = {"hausman": _hausman(blocks, errors, (bread - plain)[lags], moments[0])}
+    found = Estimate(beta[:, own], 0 * estimate.cov, estimate.failure, estimate.auxiliary, details=details)
+    return clustered(longer, found, partial(index_influence, rows, bread[None, own]), range(named))
 
 
 def _with_instruments(block: Block, picks: Array, order: int) -> Block:
     """Its later rows, with these combinations of the older rows' regressors as further columns."""
     later = block.rows(slice(order, None))
-    older = Block.of(later.y, block.combine(picks[None])[:, :, :-order].copy())
-    return replace(later, x=np.hstack([later.x, older.x]), means=np.hstack([later.means, older.means]))
+    if isinstance(block, TwoWayBlock):
+        later = TwoWayBlock(**vars(later), dummy=block.dummy[:, order:], dummies=block.dummies)
+    return later.with_columns(block.combine(picks[None])[:, :, :-order].copy())
 
 
-def _breads(longer: Panel, width: int) -> tuple[Array, Array]:
-    """What turns all the columns' moments into the slopes: by two stages, and by least squares.
+def _breads(longer: Panel, own: Array) -> tuple[Array, Array]:
+    """What turns all the columns' moments into their slopes: by two stages, and by least squares.
 
     A column that varied only in the first rows, such as a period's dummy, keeps its slope.
     """
     gram, others = longer.gram[0], np.delete(np.arange(longer.width), list(longer.lags))
-    free = np.flatnonzero(~longer.redundant.either[0, :width])
+    free = own[~longer.redundant.either[0, own]]
     if not np.isin(list(longer.lags), free).all():
         raise PanelError(UNDETERMINED)
     used = others[~longer.columns(others.tolist()).redundant.either[0]]
-    first_stage, (two_stage, plain) = np.zeros((len(free), longer.width)), np.zeros((2, width, longer.width))
+    first_stage, (two_stage, plain) = np.zeros((len(free), longer.width)), np.zeros((2, *gram.shape))
     first_stage[:, used] = gram[np.ix_(free, used)] @ inverse(gram[np.ix_(used, used)][None])[0]
     two_stage[free] = inverse((first_stage @ gram[:, free])[None])[0] @ first_stage
     plain[np.ix_(free, free)] = inverse(gram[np.ix_(free, free)][None])[0]

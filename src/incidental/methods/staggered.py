@@ -30,6 +30,7 @@ from .serial_correlation import p_text
 TERMS = "time since adoption", "date of adoption"
 LEVEL = 0.05
 WEAK = 1.75  # the ratio of the two slopes' errors past which the test would miss a ruinous bias
+FEW_DROP = 0.2  # of the units that switch: as many may drop the treatment again
 GLANCE = 50  # units that are looked at before all of them are
 
 
@@ -40,6 +41,12 @@ class Adoption(NamedTuple):
     on: Array  # (T, n), whether a row is treated
     date: Array  # (n,), of the first such row; or infinity
     last_without: Array  # (n,), the date of the last other row; or minus infinity
+
+    @classmethod
+    def of(cls, panel: Panel, block: Block, on: Array) -> "Adoption":
+        dates = panel.dates(block)
+        assert dates is not None
+        return cls(dates, on, np.where(on, dates, np.inf).min(0), np.where(on, -np.inf, dates).max(0))
 
     def terms(self) -> Array:
         """(2, T, n): in the treated rows, the time since adoption and its date."""
@@ -66,25 +73,25 @@ def allowing_staggering(panel: Panel, estimate: Estimate, method: Method) -> Est
 
 
 def _adoptions(panel: Panel, k: int) -> list[Adoption] | None:
-    """For each block, if this is a dummy that some units have for good while others are still to adopt it."""
+    """For each block, if this is a dummy that units adopt at several dates, and seldom drop."""
     first = panel.blocks[0]
     if not _is_dummy([first.x[0, k, :, :GLANCE] + first.means[0, k, :GLANCE]]):
+        return None
+    either_way = (Adoption.of(panel, first, sign * first.x[0, k] > 0) for sign in (1, -1))
+    if all((own.last_without > own.date).sum() > max(GLANCE, own.date.size / 2) for own in either_way):
         return None
     if not _is_dummy(columns := [block.column(k)[0] for block in panel.blocks]):
         return None
     middle = np.mean(_range(columns))
     for is_treated in np.greater, np.less:
-        found, latest = [], -np.inf
-        for block, values in zip(panel.blocks, columns, strict=True):
-            dates, on = panel.dates(block), is_treated(values, middle)
-            assert dates is not None
-            own = Adoption(dates, on, np.where(on, dates, np.inf).min(0), np.where(on, -np.inf, dates).max(0))
-            if (own.last_without > own.date).any():
-                break
-            found.append(own)
-            latest = own.last_without.max(initial=latest, where=own.date < np.inf)
-        else:
-            return found if min(own.date.min() for own in found) <= latest else None
+        found = [
+            Adoption.of(panel, block, is_treated(values, middle))
+            for block, values in zip(panel.blocks, columns, strict=True)
+        ]
+        date, last_without = (np.hstack(field) for field in list(zip(*found, strict=True))[2:])
+        switches = np.isfinite(date - last_without)
+        if (drops := last_without > date).sum() <= FEW_DROP * switches.sum():
+            return found if date.min() <= last_without[switches & ~drops].max(initial=-np.inf) else None
     return None
 
 
@@ -111,12 +118,10 @@ def _with_varying_effect(panel: Panel, adoptions: Sequence[Adoption]) -> Panel:
         for block, own in zip(panel.blocks, adoptions, strict=True)
     ]
     centre = total(map(np.tensordot, terms, weights)) / sum(map(np.sum, weights))
-    blocks = []
-    for block, values, own in zip(panel.blocks, terms, adoptions, strict=True):
-        more = Block.of(block.y, (values - centre[:, None, None] * own.on)[None])
-        blocks.append(
-            replace(block, x=np.hstack([block.x, more.x]), means=np.hstack([block.means, more.means]))
-        )
+    blocks = [
+        block.with_columns((values - centre[:, None, None] * own.on)[None])
+        for block, values, own in zip(panel.blocks, terms, adoptions, strict=True)
+    ]
     longer = replace(panel, names=[*panel.names, *TERMS], blocks=blocks, boundary=())
     return longer.columns(np.flatnonzero(~longer.redundant.either[0]).tolist())
 
