@@ -24,6 +24,7 @@ from .methods.registry import choose
 from .methods.selected_dates import allowing_selection
 from .methods.serial_correlation import second_order_test, verdict
 from .methods.staggered import allowing_staggering
+from .methods.unequal_slopes import allowing_unequal_slopes
 from .methods.unit_trends import require_long_units
 from .results.fit import Checks, Fit
 
@@ -116,7 +117,7 @@ def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **opti
     if is_default and clustered:
         estimate = allowing_selection(panel, estimate, partial(assignment, panel, sample))
         if panel.dynamic_linear:
-            estimate = allowing_correlation(panel, estimate)
+            estimate = allowing_unequal_slopes(panel, allowing_correlation(panel, estimate))
         elif not (panel.family.binary or panel.lags or panel.feedback):
             estimate = allowing_staggering(panel, estimate, method)
     checks = partial(_checks, panel, estimate, is_default) if panel.dynamic_linear else None

@@ -1,10 +1,11 @@
 """Widening a fit's intervals for a possible bias, such as that from which rows were seen."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..core.arrays import Array, diagonal, dot
 from ..core.estimate import Estimate
@@ -59,11 +60,12 @@ def allowing_bias(
     return replace(wider, details={**estimate.details, cause: found})
 
 
-def towards(
-    plain: Estimate, wider: Estimate, k: int, other: Array, se: Array | float, df: float, probability: float
-) -> Array:
-    """An interval's end, given a second estimate of parameter k. Away from that, it need only hold both."""
+def holding_both(plain: Estimate, other: Estimate, wider: Estimate, columns: Iterable[int]) -> Estimate:
+    """`wider` counts the distance to another estimate. Away from that, its intervals need only hold both."""
+    return replace(wider, ends={**wider.ends, **{k: partial(_end, plain, other, wider, k) for k in columns}})
+
+
+def _end(plain: Estimate, other: Estimate, wider: Estimate, k: int, probability: float) -> Array:
     side = np.sign(probability - 0.5)
-    own = wider if side * (other - plain.params[:, k])[0] >= 0 else plain
-    others = other + se * special.stdtrit(df, probability)
-    return side * np.maximum(side * own.end_of(k, probability), side * others)
+    own = wider if side * (other.params[0, k] - plain.params[0, k]) >= 0 else plain
+    return side * np.maximum(side * own.end_of(k, probability), side * other.end_of(k, probability))

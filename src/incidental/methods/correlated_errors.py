@@ -11,7 +11,6 @@ With more periods than units, or where GMM cannot be made, the second opinion is
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,7 @@ from ..errors import PanelError
 from ..numerics.clusters import Totals, covariance
 from ..numerics.covariance import sandwich
 from . import serial_correlation
-from .allowance import LEVEL, reported_contrasts, towards
+from .allowance import LEVEL, holding_both, reported_contrasts
 from .collapsed import COLLAPSED
 from .older_rows import from_older_rows
 from .serial_correlation import over_whole_units, p_text, with_serial_test
@@ -60,11 +59,8 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
     )
     wider = estimate.allowing(bias @ reported, note, reported.T @ noise @ reported)
     found = {"p": p, "bias": pd.Series(bias[0], list(panel.reported))}
-    ends = {
-        k: partial(towards, estimate, wider, k, other.params[:, k], other.se[:, k], np.inf)
-        for k in range(len(panel.names))
-    }
-    return replace(wider, ends={**wider.ends, **ends}, details={**wider.details, "correlation": found})
+    wider = replace(wider, details={**wider.details, "correlation": found})
+    return holding_both(estimate, replace(other, df=np.inf, ends={}), wider, range(len(panel.names)))
 
 
 def _second_opinion(panel: Panel, estimate: Estimate, is_needed: bool) -> tuple[Estimate, str] | None:

@@ -10,7 +10,7 @@ from .collapsed import COLLAPSED
 from .conditional_logit import CONDITIONAL_LOGIT
 from .crowding import crowding_of, is_thin, regressor_crowding
 from .dynamic_projection import DYNAMIC_PROJECTION
-from .hahn_kuersteiner import HAHN_KUERSTEINER
+from .hahn_kuersteiner import HAHN_KUERSTEINER, is_ample
 from .lancaster import LANCASTER
 from .mle import MLE
 from .normal_means import RECAST
@@ -59,6 +59,10 @@ def _dynamic_linear(panel: Panel) -> Recommendation:
         return Recommendation(COLLAPSED, "it allows regressors that respond to the errors, and any start")
     if all(panel.lags.values()) and trend_columns(panel).size:
         return Recommendation(HAHN_KUERSTEINER, "it alone corrects for each unit's own trend")
+    if is_ample(panel):
+        return Recommendation(
+            HAHN_KUERSTEINER, "with units this long it leaves next to no bias, and is quick"
+        )
     if Runs.of(panel).size >= fewest_spells(panel):
         if not panel.linear_in_lags:
             return Recommendation(COLLAPSED, "it is consistent at any T with a lag inside another term")

@@ -23,6 +23,7 @@ from .mle import mle
 from .nickell import lag_bias, lag_loadings, pairs_apart, require_plain_lags, total_pairs
 from .unit_trends import trend_columns, trend_pairs
 
+VERY_LONG = 500  # rows a unit, past which a variance for each date costs far more than it is worth
 ROUNDS = 30
 MARGIN = 1.5  # since near a unit root the rounds often settle too low
 TRENDS = "The correction covers the units' own trends, and the errors allow for the bias that it leaves."
@@ -32,7 +33,7 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
     require_plain_lags(panel, "analytical")
     fit, pairs = within(panel), [pairs_apart(block) for block in panel.blocks]
     has_gaps = any(len(counts) > block.length for block, counts in zip(panel.blocks, pairs, strict=True))
-    if len(panel.names) == 1 and panel.lags == {0: 1} and not has_gaps:
+    if len(panel.names) == 1 and panel.lags == {0: 1} and not has_gaps and not _is_very_long(panel):
         score_bias = _one_lag_bias(panel, fit)
     else:
         ties = total_pairs(panel, pairs)
@@ -47,6 +48,21 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
         further = _settled(panel, fit, ties) - estimate.beta
         return estimate.allowing(np.pad(MARGIN * further, [(0, 0), (0, 1)]), TRENDS)
     return estimate
+
+
+def is_ample(panel: Panel) -> bool:
+    """Whether units are very long, and so long beside their memory that this leaves no bias to speak of.
+
+    What it leaves is of order sqrt(N) / (T (1 - rho))^1.5 standard errors, and that is held to a thirtieth.
+    """
+    if not (_is_very_long(panel) and all(panel.lags.values())):
+        return False
+    room = 1 - within(panel).beta[:, : len(panel.names)] @ lag_loadings(panel).sum(1)
+    return bool((room * panel.n_rows / panel.n_units > np.cbrt(900 * panel.n_units)).all())
+
+
+def _is_very_long(panel: Panel) -> bool:
+    return bool(panel.n_rows[0] > VERY_LONG * panel.n_units[0])
 
 
 def _one_lag_bias(panel: Panel, fit: Within) -> Array:

@@ -11,7 +11,6 @@ Source: Goodman-Bacon (2021).
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from ..core.estimate import Estimate
 from ..core.method import Method
 from ..core.panel import Panel
 from ..numerics.linalg import inverse
-from .allowance import towards
+from .allowance import holding_both
 from .crowding import HARMLESS
 from .serial_correlation import p_text
 
@@ -151,6 +150,5 @@ def _allowing(estimate: Estimate, other: Estimate, name: str, k: int, p: float) 
     wider = estimate.allowing((effect - estimate.beta[:, k]) * own, note, noise)
     if wider.se[0, k] <= np.hypot(1, HARMLESS) * estimate.se[0, k]:
         return estimate
-    end = partial(towards, estimate, wider, k, effect, se, other.df[0, k])
     details = {**estimate.details.get("staggered", {}), name: {"effect": effect[0], "se": se, "p": p}}
-    return replace(wider, ends={**wider.ends, k: end}, details={**wider.details, "staggered": details})
+    return holding_both(estimate, other, replace(wider, details={**wider.details, "staggered": details}), [k])

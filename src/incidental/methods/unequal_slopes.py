@@ -1,0 +1,86 @@
+"""What a dynamic Gaussian default does if long units have slopes of their own (Chapter 8).
+
+One slope for all leaves the rest of each unit's in its errors. If that regressor persists, so do they, and
+the lag takes the credit, however long the panel. The mean of the units' own regressions is free of this. Its
+bias of order 1/T is removed by the split-panel jackknife, whose halves also give the test: a unit's slopes in
+its two halves are unrelated unless they share something of the unit's own.
+
+Source: Pesaran and Smith (1995) for the bias and the mean group estimator.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..core.arrays import Array, diagonal
+from ..core.estimate import Estimate
+from ..core.panel import Panel
+from ..numerics.within import residuals
+from .allowance import LEVEL, holding_both
+from .crowding import HARMLESS
+from .serial_correlation import p_text
+from .unit_trends import trend_columns
+
+FEWEST_UNITS, FEWEST_ROWS, ROWS_A_SLOPE = 10, 8, 4
+# Units that differ in noise differ in bias too, which ties their halves. So it takes one of these as well:
+LEFT = 10.0  # over T^2, a distance in some lag beyond the bias that the jackknife may leave
+STRONG = 0.35  # a rank correlation between the halves
+RIDGE = 1e-9  # of the pooled cross-products. A column that is constant in some half keeps its slope there.
+
+
+def allowing_unequal_slopes(panel: Panel, estimate: Estimate) -> Estimate:
+    """For one panel, and an estimate with clustered errors."""
+    if not panel.lags or panel.feedback or trend_columns(panel).size:
+        return estimate
+    picks = _picks(panel, estimate)
+    blocks = [block for block in panel.blocks if block.length >= max(FEWEST_ROWS, ROWS_A_SLOPE * len(picks))]
+    units, rows = sum(block.weight.size for block in blocks), sum(block.y.size for block in blocks)
+    if units < FEWEST_UNITS or 2 * rows < panel.n_rows[0]:
+        return estimate
+    ridge = RIDGE * np.diag((picks @ panel.gram[0] @ picks.T).diagonal()) / units
+    whole, first, second = np.hstack(
+        [_in_halves(b.combine(picks[None])[0], residuals(b, estimate.beta)[0], ridge) for b in blocks]
+    )
+    correlation = pd.DataFrame(first).corrwith(pd.DataFrame(second), method="spearman").max()
+    p = len(picks) * special.ndtr(-correlation * np.sqrt(units - 1))
+    own = np.pad((2 * whole - (first + second) / 2) @ picks, [(0, 0), (0, 1)])
+    is_far = abs(own.mean(0)[list(panel.lags)]).max() > LEFT * (units / rows) ** 2
+    if not (p < LEVEL and (is_far or correlation > STRONG)):
+        return estimate
+    return _allowing(panel, estimate, own.mean(0, keepdims=True), np.cov(own.T) / units, units - 1, p)
+
+
+def _picks(panel: Panel, estimate: Estimate) -> Array:
+    """The (J, K) combinations of the columns that get slopes: each, or if too many, the others as one."""
+    named, lags = np.eye(len(panel.names), panel.width), sorted(panel.lags)
+    if ROWS_A_SLOPE * len(named) * panel.n_units[0] <= panel.n_rows[0] or len(named) == len(lags):
+        return named
+    return np.vstack([named[lags], np.delete(named, lags, 0).sum(0) * estimate.beta[0]])
+
+
+def _in_halves(x: Array, errors: Array, ridge: Array) -> Array:
+    """(3, n, J): each unit's regression of its (T, n) errors on (J, T, n) columns, and each half's."""
+    middle, slopes = len(errors) // 2, []
+    for rows in slice(None), slice(middle), slice(middle, None):
+        own = (x[:, rows] - x[:, rows].mean(1, keepdims=True)).transpose(2, 0, 1)
+        slopes.append(np.linalg.solve(own @ own.mT + ridge, own @ errors[rows].T[..., None])[..., 0])
+    return np.array(slopes)
+
+
+def _allowing(panel: Panel, estimate: Estimate, distance: Array, cov: Array, df: int, p: float) -> Estimate:
+    other = replace(estimate.at(estimate.params + distance), cov=cov[None], df=df, ends={})
+    lag = min(panel.lags)
+    note = (
+        f"The units' slopes seem to differ ({p_text(p)}), which biases a lag even in a long panel. The mean "
+        f"of the units' own regressions puts {panel.names[lag]} at {other.beta[0, lag]:.3g} "
+        f"(s.e. {other.se[0, lag]:.2g}). The errors here count the difference, and the intervals and "
+        "p-values hold both estimates' own."
+    )
+    wider = estimate.allowing(distance, note, np.diag((other.se**2 - estimate.se**2)[0].clip(0)))
+    if (diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all():
+        return estimate
+    found = {"p": p, "mean": pd.Series(other.beta[0, : len(panel.names)], list(panel.names))}
+    wider = replace(wider, details={**wider.details, "slopes": found})
+    return holding_both(estimate, other, wider, range(len(panel.names)))
