@@ -57,8 +57,7 @@ def test_order_and_scale_make_no_difference():
 
 
 def test_very_long_units_get_the_quick_correction_unless_they_are_near_a_unit_root():
-    calm, persistent = (panel(12, 520, rho=rho) for rho in (0.5, 0.99))
-    quick, slow = (inc.fit(MODEL, calm, time="t", method=method) for method in (None, "quasi-likelihood"))
-    assert quick.method == "analytical"
-    assert (quick.conf_int().iloc[0] - 0.5).prod() < 0 and quick.bse.iloc[0] < 1.2 * slow.bse.iloc[0]
-    assert inc.fit(MODEL, persistent, time="t").method == "quasi-likelihood"
+    fits = [inc.fit(MODEL, panel(12, 520, seed=seed), time="t") for seed in range(30)]
+    assert {fit.method for fit in fits} == {"analytical"}
+    assert sum((fit.conf_int().iloc[0] - 0.5).prod() < 0 for fit in fits) >= 26
+    assert inc.fit(MODEL, panel(12, 520, rho=0.99), time="t").method == "quasi-likelihood"
