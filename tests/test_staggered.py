@@ -24,7 +24,14 @@ def covers(fit, value):
 
 
 @pytest.mark.parametrize(
-    "design", [{}, {"growth": 0, "by_date": 0.3, "units": 2_000}, {"family": "poisson", "growth": 0.15}]
+    "design",
+    [
+        {},
+        {"growth": 0, "by_date": 0.3, "units": 2_000},
+        {"family": "poisson", "growth": 0.15},
+        {"family": "logit", "units": 3_000},
+        {"family": "probit", "units": 1_500},
+    ],
 )
 def test_the_interval_reaches_the_average_effect(design):
     (data, truth), family = rollout(**design), design.get("family", "gaussian")

@@ -55,7 +55,7 @@ class Adoption(NamedTuple):
 
 @np.errstate(all="ignore")  # as when the method made its `influence`
 def allowing_staggering(panel: Panel, estimate: Estimate, method: Method) -> Estimate:
-    """For one static Gaussian or Poisson panel, and that method's estimate with clustered errors."""
+    """For one static panel, and that method's estimate with clustered errors."""
     if panel.absorbed is not None or panel.dates(panel.blocks[0]) is None:
         return estimate
     treatments = {k: found for k in range(len(panel.names)) if (found := _adoptions(panel, k))}
