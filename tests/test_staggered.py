@@ -102,8 +102,9 @@ def test_it_makes_no_difference_how_the_model_is_written():
 
 
 def test_a_few_repeals_do_not_hide_the_growth():
-    data, truth = rollout()
-    data.loc[(data["id"] < 10) & (data["t"] == 7), "policy"] = 0
+    data, truth = rollout(units=25_000)
+    data.loc[(data["id"] < 1_000) & (data["t"] == 7), "policy"] = 0
+    data = data.query("id >= 1_000 or t > 0")  # which puts them in a block of their own
     assert covers(inc.fit("y ~ policy + x | id + t", data), truth)
 
 

@@ -61,3 +61,24 @@ def test_very_long_units_get_the_quick_correction_unless_they_are_near_a_unit_ro
     assert {fit.method for fit in fits} == {"analytical"}
     assert sum((fit.conf_int().iloc[0] - 0.5).prod() < 0 for fit in fits) >= 26
     assert inc.fit(MODEL, panel(12, 520, rho=0.99), time="t").method == "quasi-likelihood"
+
+
+def flagged(frames, **options):
+    return sum("slopes" in inc.fit(MODEL, data, time="t", **options).details for data in frames)
+
+
+def test_a_rare_binary_outcome_is_not_taken_for_unequal_slopes():
+    rng, y = np.random.default_rng(0), np.zeros((30, 2_000))
+    rate = rng.exponential(0.03, 2_000)
+    for t in range(1, 30):
+        y[t] = rng.random(2_000) < rate + 0.4 * y[t - 1]
+    assert not flagged([panel(2_000, 30).assign(y=y.ravel())])
+
+
+def test_shocks_that_states_share_are_not_taken_for_unequal_slopes():
+    def with_states(seed):
+        own, shared = panel(300, 20, seed=seed), panel(10, 20, seed=100 + seed).set_index(["t", "id"])
+        shared = shared.loc[zip(own["t"], own["id"] % 10, strict=True)].reset_index(drop=True)
+        return own.assign(x=own["x"] + 2 * shared["x"], y=own["y"] + 2 * shared["y"], state=own["id"] % 10)
+
+    assert flagged(map(with_states, range(30)), cluster="state") <= 2

@@ -30,7 +30,7 @@ TERMS = "time since adoption", "date of adoption"
 LEVEL = 0.05
 WEAK = 1.75  # the ratio of the two slopes' errors past which the test would miss a ruinous bias
 FEW_DROP = 0.2  # of the units that switch: as many may drop the treatment again
-GLANCE = 50  # units that are looked at before all of them are
+GLANCE, MANY_UNITS = 50, 20_000  # units that are looked at before all of them are, if those are so many
 
 
 class Adoption(NamedTuple):
@@ -76,8 +76,7 @@ def _adoptions(panel: Panel, k: int) -> list[Adoption] | None:
     first = panel.blocks[0]
     if not _is_dummy([first.x[0, k, :, :GLANCE] + first.means[0, k, :GLANCE]]):
         return None
-    either_way = (Adoption.of(panel, first, sign * first.x[0, k] > 0) for sign in (1, -1))
-    if all((own.last_without > own.date).sum() > max(GLANCE, own.date.size / 2) for own in either_way):
+    if panel.n_units[0] > MANY_UNITS and _comes_and_goes(panel, k):
         return None
     if not _is_dummy(columns := [block.column(k)[0] for block in panel.blocks]):
         return None
@@ -92,6 +91,19 @@ def _adoptions(panel: Panel, k: int) -> list[Adoption] | None:
         if (drops := last_without > date).sum() <= FEW_DROP * switches.sum():
             return found if date.min() <= last_without[switches & ~drops].max(initial=-np.inf) else None
     return None
+
+
+def _comes_and_goes(panel: Panel, k: int) -> bool:
+    """Whether most units that switch do so both ways, to judge from a few in each block."""
+    switches = both_ways = 0.0
+    for block in panel.blocks:
+        x, dates = block.x[0, k, :, :GLANCE], panel.dates(block)
+        assert dates is not None
+        steps = np.diff(np.take_along_axis(x, np.argsort(dates[:, :GLANCE], 0), 0), axis=0)
+        rises, falls = (steps > 0).any(0), (steps < 0).any(0)
+        switches += block.weight.size * (rises | falls).mean()
+        both_ways += block.weight.size * (rises & falls).mean()
+    return bool(both_ways > switches / 2)
 
 
 def _range(columns: Sequence[Array]) -> tuple[float, float]:
