@@ -54,8 +54,8 @@ def allowing_unequal_slopes(panel: Panel, estimate: Estimate) -> Estimate:
     correlation, p = _rank_test(first, second, cluster)
     own = np.pad(np.nan_to_num(2 * whole - (first + second) / 2) @ picks, [(0, 0), (0, 1)])
     distance, cov = own.mean(0, keepdims=True), _covariance_of_mean(own, cluster)
-    beyond_noise = (abs(distance[0]) - np.sqrt(cov.diagonal()))[list(panel.lags)].max()
-    if p < LEVEL and (beyond_noise > LEFT * (units / rows) ** 2 or correlation > STRONG):
+    is_far = abs(distance[0, list(panel.lags)]).max() > LEFT * (units / rows) ** 2
+    if p < LEVEL and (is_far or correlation > STRONG):
         return _allowing(panel, estimate, distance, cov, cluster.max(), p)
     return estimate
 
