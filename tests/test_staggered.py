@@ -38,7 +38,7 @@ def test_the_interval_reaches_the_average_effect(design):
     fit, plain = (inc.fit("y ~ policy + x | id + t", data, family, cluster=c) for c in (True, False))
     assert covers(fit, truth) and not covers(plain, truth)
     assert fit.params["policy"] == plain.params["policy"]
-    assert "adopt policy at different dates" in " ".join(str(fit.summary()).split())
+    assert "switch policy at different dates" in " ".join(str(fit.summary()).split())
 
 
 def test_the_average_is_that_of_the_longer_model_over_the_units_seen_to_adopt():

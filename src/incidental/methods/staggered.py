@@ -153,7 +153,7 @@ def _allowing(estimate: Estimate, other: Estimate, name: str, k: int, p: float) 
     own, effect, se = np.eye(estimate.params.shape[1])[[k]], other.beta[:, k], other.se[0, k]
     evidence = p_text(p) if p < LEVEL else "these data can hardly tell"
     note = (
-        f"Units adopt {name} at different dates. If its effect changes with that date or the time since "
+        f"Units switch {name} at different dates. If its effect changes with that date or the time since "
         f"({evidence}), the slope need not be an average of the effects. Allowing for linear changes makes "
         f"it {effect[0]:.3g} (s.e. {se:.2g}). The error here counts the difference, and the "
         "interval and p-value hold both estimates' own."
