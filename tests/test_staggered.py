@@ -101,6 +101,17 @@ def test_it_makes_no_difference_how_the_model_is_written():
     assert -repeal.conf_int().loc["policy"].to_numpy()[::-1] == pytest.approx(expected)
 
 
+def test_a_dose_is_treated_alike_and_its_average_is_the_total_effect_over_the_total_dose():
+    data = rollout(0, units=1_000)[0]
+    dose = data["policy"] * (1 + data["id"] % 7) / 4
+    data = data.assign(y=data["y"] - 0.2 * data["policy"] + dose * data["since"] / 4, policy=dose)
+    seen = data[data.groupby("id")["policy"].transform("min") == 0]
+    truth = np.average(seen["since"] / 4, weights=seen["policy"])
+    fit, plain = (inc.fit("y ~ policy + x | id + t", data, cluster=c) for c in (True, False))
+    found = fit.details["staggered"]["policy"]
+    assert abs(found["effect"] - truth) < 3 * found["se"] and not covers(plain, truth)
+
+
 def test_a_few_repeals_do_not_hide_the_growth():
     data, truth = rollout(units=25_000)
     data.loc[(data["id"] < 1_000) & (data["t"] == 7), "policy"] = 0
