@@ -1,5 +1,6 @@
 """A growth regression is the model in levels, with one taken from the lagged level's coefficient."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,3 +27,12 @@ def for_growth(estimate: Estimate, lag: int) -> Estimate:
     change = -np.eye(estimate.params.shape[1])[[lag]]
     uncorrected = None if estimate.uncorrected is None else estimate.uncorrected + change
     return replace(estimate.shifted(change), uncorrected=uncorrected)
+
+
+def by_way_of_levels(
+    step: Callable[[Panel, Estimate], Estimate], panel: Panel, estimate: Estimate
+) -> Estimate:
+    """Take a step from a growth regression's estimate, which is written for the model in levels."""
+    assert panel.growth is not None
+    one = np.eye(estimate.params.shape[1])[[panel.growth]]
+    return step(in_levels(panel), estimate.shifted(one)).shifted(-one)

@@ -53,11 +53,16 @@ def allowing_bias(
         f"effects and the regressors, pass selection=False.{ADVICE.get(cause, '')}"
     )
     wider = estimate.allowing(bias[None] @ reported, note, reported.T @ doubt @ reported)
-    if (diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all():
+    if is_slight(estimate, wider):
         return estimate
     parts = {"bias": bias, "doubt": np.sqrt(abs(doubt.diagonal()))}
     found = {"p": p} | {name: pd.Series(values, list(panel.reported)) for name, values in parts.items()}
     return replace(wider, details={**estimate.details, cause: found})
+
+
+def is_slight(estimate: Estimate, wider: Estimate) -> bool:
+    """Whether an allowance adds too little to any error to be worth making."""
+    return bool((diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all())
 
 
 def holding_both(plain: Estimate, other: Estimate, wider: Estimate, columns: Iterable[int]) -> Estimate:

@@ -19,7 +19,7 @@ from scipy import special
 from ..core.arrays import Array, total
 from ..core.block import Block
 from ..core.estimate import Estimate
-from ..core.growth import in_levels
+from ..core.growth import by_way_of_levels
 from ..core.panel import Panel
 from ..core.two_way import TwoWayBlock
 from ..errors import PanelError
@@ -37,8 +37,7 @@ def from_older_rows(panel: Panel, estimate: Estimate, order: int) -> Estimate:
     if panel.feedback or not all(panel.lags.values()) or panel.n_rows[0] < SHORTEST * panel.n_units[0]:
         raise PanelError("These instruments need long units, plain lags and exogenous regressors.")
     if panel.growth is not None:
-        one = np.eye(estimate.params.shape[1])[[panel.growth]]
-        return from_older_rows(in_levels(panel), estimate.shifted(one), order).shifted(-one)
+        return by_way_of_levels(partial(from_older_rows, order=order), panel, estimate)
     named, lags = len(panel.names), sorted(panel.lags)
     picks = np.vstack(
         [np.eye(panel.width)[lags], np.where(np.isin(range(panel.width), lags), 0, estimate.beta)]

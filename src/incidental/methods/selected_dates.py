@@ -5,12 +5,13 @@ Each step tests for one kind of selection, and if it finds any, counts the bias 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.estimate import Estimate
-from ..core.growth import in_levels
+from ..core.growth import by_way_of_levels
 from ..core.panel import Panel
 from . import dropout
 from .arm_bias import with_arm_bias
@@ -39,8 +40,7 @@ def allowing_selection(panel: Panel, estimate: Estimate, assignment: Assignment)
     if not panel.timed:
         return replace(estimate, notes=(*estimate.notes, UNTIMED))
     if panel.growth is not None:
-        one = np.eye(estimate.params.shape[1])[[panel.growth]]
-        return allowing_selection(in_levels(panel), estimate.shifted(one), assignment).shifted(-one)
+        return by_way_of_levels(partial(allowing_selection, assignment=assignment), panel, estimate)
     visits, estimate = Visits(panel), with_entry_bias(panel, estimate)
     risks = risk_sets(visits, estimate.beta)
     if panel.dynamic_linear and _has_gaps_and_few_units(panel):

@@ -22,8 +22,7 @@ from ..core.panel import Panel
 from ..numerics.linalg import inverse
 from ..progress import progress_bar
 from .adoption import Adoption, adoptions
-from .allowance import holding_both
-from .crowding import HARMLESS
+from .allowance import holding_both, is_slight
 from .serial_correlation import p_text
 
 TERMS = "time since adoption", "date of adoption"
@@ -96,7 +95,7 @@ def _allowing(estimate: Estimate, other: Estimate, name: str, k: int, p: float) 
     )
     noise = max(se**2 - estimate.se[0, k] ** 2, 0) * own.T @ own
     wider = estimate.allowing((effect - estimate.beta[:, k]) * own, note, noise)
-    if wider.se[0, k] <= np.hypot(1, HARMLESS) * estimate.se[0, k]:
+    if is_slight(estimate, wider):
         return estimate
     details = {**estimate.details.get("staggered", {}), name: {"effect": effect[0], "se": se, "p": p}}
     return holding_both(estimate, other, replace(wider, details={**wider.details, "staggered": details}), [k])

@@ -21,8 +21,7 @@ from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..numerics.network import totals_by
 from ..numerics.within import residuals
-from .allowance import LEVEL, holding_both
-from .crowding import HARMLESS
+from .allowance import LEVEL, holding_both, is_slight
 from .serial_correlation import p_text
 from .unit_trends import trend_columns
 
@@ -119,7 +118,7 @@ def _allowing(panel: Panel, estimate: Estimate, distance: Array, cov: Array, df:
         "p-values hold both estimates' own."
     )
     wider = estimate.allowing(distance, note, np.diag((other.se**2 - estimate.se**2)[0].clip(0)))
-    if (diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all():
+    if is_slight(estimate, wider):
         return estimate
     found = {"p": p, "mean": pd.Series(other.beta[0, : len(panel.names)], list(panel.names))}
     wider = replace(wider, details={**wider.details, "slopes": found})
