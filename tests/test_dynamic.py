@@ -283,3 +283,15 @@ def test_the_origin_does_not_matter_without_raw_levels_as_instruments(method):
 def test_refusals_name_a_remedy(method, formula, shape, options, message):
     with pytest.raises(inc.PanelError, match=message):
         fit(draw(*shape), method, formula, **options)
+
+
+def test_a_few_units_that_start_far_from_their_means_are_not_overcorrected():
+    rng, (t, unit), covered = np.random.default_rng(0), np.indices((30, 5)).reshape(2, -1), 0
+    for _ in range(40):
+        y = rng.normal(size=(30, 5))
+        y[0] *= 100
+        for s in range(1, 30):
+            y[s] += 0.8 * y[s - 1]
+        result = inc.fit("y ~ lag(y) | id", pd.DataFrame({"id": unit, "t": t, "y": y.ravel()}), time="t")
+        covered += (result.conf_int().loc["lag(y)"] - 0.8).prod() < 0
+    assert result.method == "analytical" and covered >= 35

@@ -18,22 +18,27 @@ from ..core.estimate import Estimate
 from ..core.method import Method, least_squares
 from ..core.panel import Panel
 from ..numerics.within import Within, within
+from .allowance import is_slight
 from .correction import corrected
 from .mle import mle
 from .nickell import lag_bias, lag_loadings, pairs_apart, require_plain_lags, total_pairs
+from .spells import fewest_spells
 from .unit_trends import trend_columns, trend_pairs
 
 VERY_LONG = 500  # rows a unit, past which a variance for each date costs far more than it is worth
 ROUNDS = 30
 MARGIN = 1.5  # since near a unit root the rounds often settle too low
 TRENDS = "The correction covers the units' own trends, and the errors allow for the bias that it leaves."
+FEW = "The errors allow for the bias that the correction leaves."
 
 
 def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
     require_plain_lags(panel, "analytical")
     fit, pairs = within(panel), [pairs_apart(block) for block in panel.blocks]
     has_gaps = any(len(counts) > block.length for block, counts in zip(panel.blocks, pairs, strict=True))
-    if len(panel.names) == 1 and panel.lags == {0: 1} and not has_gaps and not _is_very_long(panel):
+    # The one-lag formula overcorrects units that start far from their means, which a default must allow.
+    may_be_default = _has_few_units(panel) or _is_very_long(panel)
+    if len(panel.names) == 1 and panel.lags == {0: 1} and not has_gaps and not may_be_default:
         score_bias = _one_lag_bias(panel, fit)
     else:
         ties = total_pairs(panel, pairs)
@@ -44,9 +49,10 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
     estimate = corrected(panel, mle(panel, cluster), np.column_stack([fit.beta + step, squares / fit.df]))
     if not cluster:
         estimate.cov[:, : panel.width, : panel.width] *= (squares / fit.squares)[:, None, None]
-    elif trend_columns(panel).size:
+    elif (trends := trend_columns(panel).size) or (may_be_default and not _is_very_long(panel)):
         further = _settled(panel, fit, ties) - estimate.beta
-        return estimate.allowing(np.pad(MARGIN * further, [(0, 0), (0, 1)]), TRENDS)
+        wider = estimate.allowing(np.pad(MARGIN * further, [(0, 0), (0, 1)]), TRENDS if trends else FEW)
+        return wider if trends or not is_slight(estimate, wider) else estimate
     return estimate
 
 
@@ -63,6 +69,10 @@ def is_ample(panel: Panel) -> bool:
 
 def _is_very_long(panel: Panel) -> bool:
     return bool(panel.n_rows[0] > VERY_LONG * panel.n_units[0])
+
+
+def _has_few_units(panel: Panel) -> bool:
+    return bool(panel.population is None and panel.n_units[0] < fewest_spells(panel))
 
 
 def _one_lag_bias(panel: Panel, fit: Within) -> Array:
