@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from sandwiches import plain_sandwich
-from scipy import stats
+from scipy import signal, stats
 
 import incidental as inc
 from incidental.methods.normal_means import RECAST
@@ -106,8 +106,19 @@ def test_one_treated_unit_has_the_variance_of_the_placebos():
 
 def test_a_noisy_treated_units_error_ignores_the_periods_labels():
     data = one_treated().eval("y = y * (1 + 99 * (id == 0))")
-    named = data.assign(t="wave " + data["t"].astype(str)).sample(frac=1, random_state=0)
+    named = data.assign(t=(data["t"] * 7 % 11).astype(str) + "th").sample(frac=1, random_state=0)
     np.testing.assert_allclose(*(inc.fit("y ~ x | id + t", rows).table() for rows in (data, named)))
+
+
+def test_one_long_unit_does_not_borrow_the_short_memory_of_the_others():
+    def covers(seed):
+        rng, lengths = np.random.default_rng(seed), [400] + [3] * 60
+        x, error = signal.lfilter([0.6], [1, -0.8], rng.normal(size=(2, sum(lengths))))
+        unit, t = np.arange(61).repeat(lengths), np.hstack([np.arange(length) for length in lengths])
+        fit = inc.fit("y ~ x | id", pd.DataFrame({"id": unit, "t": t, "x": x, "y": error}), time="t")
+        return fit.pvalues["x"] > 0.05
+
+    assert 0.9 <= np.mean([covers(seed) for seed in range(100)]) < 1
 
 
 def test_a_noisy_treated_unit_gets_a_larger_error():

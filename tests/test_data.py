@@ -305,7 +305,7 @@ def test_a_lag_made_by_hand_cannot_hide(simulate):
     data = simulate("gaussian", periods=7).assign(before=lambda d: d.groupby("id")["y"].shift())
     assert inc.fit("y ~ before:d | id", data, time="t").method == "collapsed"
     with pytest.raises(inc.PanelError, match="time must be numbers or dates"):
-        inc.fit("y ~ before | id", data.assign(t="wave " + data["t"].astype(str)), time="t")
+        inc.fit("y ~ before | id", data.assign(t=data["t"].map(dict(enumerate("abcdefg")))), time="t")
     with pytest.raises(inc.PanelError, match="instruments do not determine"):
         inc.fit("y ~ before | id", data.query("t in (1, 2)"), method="arellano-bond", time="t")
 

@@ -43,6 +43,22 @@ def test_labelled_waves_with_one_absent_or_in_alphabetical_order(simulate):
             inc.fit(DYNAMIC, wrong, time="t")
 
 
+@pytest.mark.parametrize("pattern", ["wave {0}", "W{0}", "round_{0}", "{1}/{2:02d}", "{1}-{3}", "FY{1}"])
+def test_numbered_labels_are_their_numbers(simulate, pattern):
+    data = simulate("gaussian", periods=7).query("t != 4")
+    named = data.assign(t=[pattern.format(t + 7, t + 2008, t + 9, t + 2009) for t in data["t"]])
+    same(*(inc.fit(DYNAMIC, d, method="mle", time="t") for d in (named, data)))
+
+
+@pytest.mark.parametrize(
+    "labels", [["t-3", "t-2", "t-1"], ["pre1", "post1", "post2"], ["1/12", "2/12", "3/11"]]
+)
+def test_numbers_that_may_not_give_the_order_are_refused(simulate, labels):
+    data = simulate("gaussian", periods=3)
+    with pytest.raises(inc.PanelError, match="ambiguous"):
+        inc.fit(DYNAMIC, data.assign(t=np.array(labels)[data["t"]]), time="t")
+
+
 QUARTERS, MONTHS = (pd.period_range("2019-10", periods=7, freq=freq) for freq in "QM")
 
 

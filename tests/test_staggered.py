@@ -6,6 +6,7 @@ import pytest
 
 import incidental as inc
 from incidental.core.families import FAMILIES
+from incidental.data import rows
 
 
 def rollout(growth=0.2, by_date=0.0, family="gaussian", units=400, seed=0):
@@ -127,3 +128,92 @@ def test_one_date_of_adoption_is_left_alone():
     data = rollout()[0].assign(policy=lambda d: 1.0 * (d["t"] > 3) * (d["id"] % 2))
     data["y"] += data["policy"] * data["t"]
     assert "staggered" not in inc.fit("y ~ policy + x | id + t", data).details
+
+
+def interval(*arguments, **options):
+    return inc.fit(*arguments, **options).conf_int().loc["policy"].to_numpy()
+
+
+@pytest.mark.parametrize("time", [None, "t"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"w{t}" for t in range(6, 14)],
+        [201909, 201910, 201911, 201912, 202001, 202002, 202003, 202004],
+        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug"],
+    ],
+)
+def test_the_periods_labels_change_nothing(labels, time):
+    data, model = rollout()[0].sample(frac=0.9, random_state=0), "y ~ policy + x | id + t"
+    named = data.assign(t=np.array(labels)[data["t"]])
+    assert interval(model, named, time=time) == pytest.approx(interval(model, data))
+
+
+def test_new_people_in_each_state_and_year():
+    data, truth = rollout()
+    data["state"] = data.groupby("id")["policy"].transform("sum") * 5 + data["id"] % 5
+    assert covers(inc.fit("y ~ policy + x | state + t", data), truth)
+
+
+def test_an_absorbed_second_set_gives_the_average_that_dummies_do(monkeypatch):
+    data = rollout()[0].assign(cell=lambda d: d["id"] % 3 * 8 + d["t"])
+
+    def average():
+        return inc.fit("y ~ policy + x | id + cell", data, time="t").details["staggered"]["policy"]["effect"]
+
+    with_dummies = average()
+    monkeypatch.setattr(rows, "MAX_PERIODS", 10)
+    assert average() == pytest.approx(with_dummies, rel=1e-5)
+
+
+@pytest.mark.parametrize(("family", "lag"), [("gaussian", "lag(y)"), ("poisson", "log(1 + lag(y))")])
+def test_a_lag_does_not_take_the_credit_for_growth(family, lag):
+    rng = np.random.default_rng(0)
+    unit, t = np.indices((1_500, 8))
+    since, y = t - rng.integers(2, 11, (1_500, 1)), np.zeros(t.shape)
+    effect = (0.2 + since / 4) * (since >= 0)
+    for now in range(8):
+        last = y[:, now - 1] if family == "gaussian" else np.log1p(y[:, now - 1])
+        y[:, now] = FAMILIES[family].draw(rng, last / 2 + effect[:, now])
+    data = pd.DataFrame({"id": unit.ravel(), "t": t.ravel(), "y": y.ravel(), "policy": since.ravel() >= 0})
+    fit = inc.fit(f"y ~ {lag} + I(1 * policy) | id + t", data, family, time="t")
+    truth, second = [0.5, effect[since >= 0].mean()], pd.DataFrame(fit.details["staggered"]).T
+    assert fit.params.iloc[0] > 0.5 + 2 * second["se"].iloc[0]
+    assert (fit.conf_int().sub(truth, axis=0).prod(axis=1) < 0).all()
+    assert (abs(second["effect"] - truth) < 3 * second["se"]).all()
+
+
+@pytest.mark.parametrize("null", ["I(1 * (since > id % 4))", "lead", "drift"])
+def test_a_regressor_with_no_effect_does_not_take_the_credit_either(null):
+    data = rollout(0.3, units=1_500)[0]
+    data["lead"] = data.groupby("id")["policy"].shift(-1).fillna(data["policy"])
+    data["drift"] = data["t"] * data.groupby("id")["policy"].transform("mean")
+    fit, swapped, plain = (
+        inc.fit(f"y ~ {terms} + x | id + t", data, cluster=cluster)
+        for terms, cluster in [
+            (f"{null} + policy", True),
+            (f"policy + {null}", True),
+            (f"{null} + policy", False),
+        ]
+    )
+    assert plain.pvalues.iloc[0] < 0.01 < fit.pvalues.iloc[0]
+    np.testing.assert_allclose(fit.conf_int(), swapped.conf_int().loc[fit.params.index])
+
+
+def test_the_origin_and_scale_of_the_dose_and_the_outcome_change_nothing():
+    data, model = rollout()[0].eval("policy = policy * (1 + id % 3)"), "y ~ policy + x | id + t"
+    moved = data.eval("policy = 3 - policy / 10").eval("y = y + 1e6")
+    assert -interval(model, moved)[::-1] / 10 == pytest.approx(interval(model, data))
+
+
+def test_tests_see_a_clear_effect_of_either_sign():
+    data = rollout(units=2_000)[0]
+    up, down = (inc.fit("y ~ policy + x | id + t", data.assign(y=sign * data["y"])) for sign in (1, -1))
+    for fit in up, down:
+        assert abs(fit.params["policy"]) < fit.bse["policy"] and fit.pvalues["policy"] < 0.001
+        assert fit.wald_test("policy = 0").statistic > 10
+        assert fit.linear_combination("policy + x / 100")["pvalue"].item() < 0.001
+        assert fit.wald_test(["policy = 0", f"x = {fit.params['x']}"]).pvalue < 0.001
+        average = fit.details["staggered"]["policy"]["effect"]
+        assert fit.wald_test([f"policy = {average}", f"x = {fit.params['x']}"]).pvalue > 0.2
+        assert fit.linear_combination(f"policy + x / 100 = {average}")["pvalue"].item() > 0.2

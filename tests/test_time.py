@@ -93,7 +93,7 @@ def test_a_lag_needs_time(data):
 
 def test_text_without_an_order_is_an_error(data):
     with pytest.raises(inc.PanelError, match="ambiguous"):
-        fit(data.assign(t="wave " + data.t.astype(str)))
+        fit(data.assign(t=data.t.astype(str) + " years ago"))
 
 
 @pytest.mark.parametrize("steps", [1, 2])

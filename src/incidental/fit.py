@@ -118,8 +118,7 @@ def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **opti
         estimate = allowing_selection(panel, estimate, partial(assignment, panel, sample))
         if panel.dynamic_linear:
             estimate = allowing_unequal_slopes(panel, allowing_correlation(panel, estimate))
-        elif not (panel.lags or panel.feedback):
-            estimate = allowing_staggering(panel, estimate, method)
+        estimate = allowing_staggering(panel, estimate, partial(method, **options))
     checks = partial(_checks, panel, estimate, is_default) if panel.dynamic_linear else None
     return Fit(
         formula,

@@ -31,6 +31,12 @@ def dot(a: Array, b: Array) -> Array:
     return np.einsum("...tn,...tn->...n", a, b)
 
 
+def is_shared(a: Array) -> bool:
+    """Whether every unit has the same (..., T, n) values. It is quickest to tell if they are broadcast."""
+    first = a[..., :1]
+    return not a.strides[-1] or bool((a[..., 0, :] == first[..., 0, :]).all() and (a == first).all())
+
+
 def middle(a: Array) -> Array:
     """Each unit's median row, (T, n) to (n,). With few rows a sort is far quicker than `np.median`."""
     rows = np.sort(a.T)

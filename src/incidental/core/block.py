@@ -168,6 +168,10 @@ class Block:
         """The same positions from every panel."""
         return self._map(lambda a: a.take(units, axis=-1))
 
+    def head(self, units: int) -> Self:
+        """The first few, without a copy."""
+        return self._map(lambda a: a[..., :units])
+
     def rows(self, which: Any) -> "Block":
         """The same positions in time from every unit, with the columns that are written out."""
         labels = {name: values[..., which, :] for name, values in self.row_labels().items()}
@@ -204,7 +208,7 @@ class Block:
         picked = self._map(lambda a: np.moveaxis(a[panel, ..., unit], 1, -1).copy())
         return replace(picked, weight=picked.weight * real)
 
-    def _map(self, change: Callable[[Array], Array]) -> "Block":
+    def _map(self, change: Callable[[Array], Array]) -> Self:
         return type(self)(**vars(self) | {name: change(a) for name, a in self.arrays().items()})
 
 

@@ -46,6 +46,21 @@ class Influence:
 InfluenceFunction = Callable[[Array], Iterable[Influence]]
 
 
+class Opinions(NamedTuple):
+    """Two estimates that differ, and the first with that difference as a further error."""
+
+    plain: "Estimate"
+    other: "Estimate"
+    wider: "Estimate"
+
+    def end(
+        self, value: Callable[["Estimate"], Array], end: Callable[["Estimate"], Array], side: int
+    ) -> Array:
+        """Of an interval for some value that holds both their own, and is `wider`'s towards the other."""
+        own = self.wider if side * (value(self.other) - value(self.plain)) >= 0 else self.plain
+        return side * np.maximum(side * end(own), side * end(self.other))
+
+
 @dataclass(frozen=True)
 class Estimate:
     """The P parameters are the K columns' coefficients, followed by the family's auxiliary parameters.
@@ -60,6 +75,7 @@ class Estimate:
         ends: By position, the parameters whose intervals are not a t distribution's.
         influence: What `cov` was made from, if it is a sandwich.
         allowance: (B, P, P), the part of `cov` that stands for possible biases, which `influence` lacks.
+        opinions: Of one panel, if that includes the distance to a second estimate, and so has a direction.
         effects: (B, n) fitted effects for each block, at these coefficients.
         uncorrected: (B, P), the MLE that a correction started from.
         details: What only this method has, for the first panel.
@@ -75,6 +91,7 @@ class Estimate:
     ends: Mapping[int, Ends] = field(default_factory=dict)
     influence: InfluenceFunction | None = None
     allowance: Array | None = None
+    opinions: Opinions | None = None
     effects: list[Array] | None = None
     uncorrected: Array | None = None
     notes: tuple[str, ...] = ()
@@ -107,7 +124,14 @@ class Estimate:
         ends = {k: partial(_widened, end, self.params[:, k], size[:, k]) for k, end in self.ends.items()}
         if "sigma2" in self.auxiliary and (variance := self.position("sigma2")) in ends:
             ends[variance] = partial(_not_negative, ends[variance])
-        return replace(self, cov=self.cov + added, ends=ends, allowance=allowance, notes=(*self.notes, note))
+        return replace(
+            self,
+            cov=self.cov + added,
+            ends=ends,
+            allowance=allowance,
+            opinions=None,
+            notes=(*self.notes, note),
+        )
 
     def shifted(self, change: Array) -> "Estimate":
         """With the parameters and their intervals moved by these (B, P) amounts."""

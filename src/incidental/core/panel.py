@@ -106,7 +106,7 @@ class Panel:
             change is: each one's (p,) coefficients, by name.
         two_way: Whether it has period dummies. A second set that is `absorbed` has none.
         selection: Whether the units' dates may follow their outcomes, and not only their effects and x.
-        calendar: If the blocks have no time, but every unit has each of some ordered periods: their ranks.
+        calendar: If the blocks have no time, but the second effect's labels have an order: their dates.
     """
 
     family: Family
@@ -162,7 +162,7 @@ class Panel:
         return self.blocks[0].time is not None
 
     def dates(self, block: Block) -> Array | None:
-        """The first panel's, (T, n). They are in order only if it is `timed`."""
+        """The first panel's, (T, n). Unless it is `timed` they are in no order, and a unit may repeat one."""
         if block.time is not None:
             return block.time[0]
         return None if self.calendar is None or block.period is None else self.calendar[block.period[0]]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
-from .arrays import TINY, Array, dot
+from .arrays import TINY, Array, dot, is_shared
 from .block import Block
 
 SPARSE = 20  # dummies for each of a unit's rows, past which a sparse product is the quicker
@@ -88,9 +88,7 @@ class TwoWayBlock(Block):
 
     def _calendar(self) -> Array:
         """The (T, n) dummies, or one column of them if all the units share it, as they often do."""
-        dummy = self.dummy[0]
-        is_shared = (dummy[0] == dummy[0, :1]).all() and (dummy == dummy[:, :1]).all()
-        return dummy[:, :1] if is_shared else dummy
+        return self.dummy[0, :, :1] if is_shared(self.dummy) else self.dummy[0]
 
     # Products with the rows
 
@@ -112,6 +110,9 @@ class TwoWayBlock(Block):
 
     def gram(self) -> Array:
         mixed_part = self._by_dummy(self.x * self.weight[:, None, None])
+        if self._calendar().shape[1] == 1:  # so that one unit can stand for all
+            curvature = np.full((1, self.length, 1), self.weight.sum())
+            return self.head(1)._joined(super().gram(), mixed_part, curvature)
         return self._joined(super().gram(), mixed_part, np.broadcast_to(self.weight, self.y.shape))
 
     def concentrate(self, curvature: Array) -> tuple[Array, Array]:
@@ -163,7 +164,7 @@ class TwoWayBlock(Block):
 
 @dataclass(frozen=True)
 class AbsorbedBlock(Block):
-    """Part of one panel whose y and x have lost their fitted second effects: see `data.absorb`."""
+    """Part of one panel whose y and x have lost their fitted second effects: see `numerics.absorb`."""
 
     removed: Array = field(default_factory=lambda: np.zeros(0))  # (B, 1 + K, T, n), from y and each regressor
 
@@ -175,6 +176,10 @@ class AbsorbedBlock(Block):
 
     def narrowed(self, keep: Sequence[int]) -> Self:
         return replace(super().narrowed(keep), removed=self.removed.take([0, *(1 + k for k in keep)], 1))
+
+    def with_columns(self, values: Array) -> Self:
+        """Which have lost nothing yet."""
+        return replace(super().with_columns(values), removed=np.hstack([self.removed, 0 * values]))
 
 
 def _sparse(values: Array, row: Array, column: Array, shape: tuple[int, int]) -> Any:

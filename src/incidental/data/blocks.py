@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array
+from ..core.arrays import Array, is_shared
 from ..core.block import Block
 from ..core.panel import Clusters
 from ..core.two_way import TwoWayBlock
@@ -63,4 +63,9 @@ def blocks(
         own_labels = {name: own.take(values)[None] for name, values in labels.items()}
         unit = own.first(rows.unit)
         block = Block.of(own.take(y)[None], regressors, unit=unit, **own_labels)
-        yield TwoWayBlock(**vars(block), dummy=own_labels["period"], dummies=dummies) if dummies else block
+        yield _with_dummies(block, own_labels["period"], dummies) if dummies else block
+
+
+def _with_dummies(block: Block, period: Array, dummies: int) -> TwoWayBlock:
+    dummy = np.broadcast_to(period[..., :1], period.shape) if is_shared(period) else period
+    return TwoWayBlock(**vars(block), dummy=dummy, dummies=dummies)

@@ -12,6 +12,7 @@ from ..core.arrays import TINY, Array, group_means
 from .timeline import LEAST_EVIDENCE, Timeline
 
 EXACT = 1e-5  # a relative error, which single precision stays well within
+TELLING = 10 * EXACT  # a relative change in a base that a multiple of it would show
 AGREEMENTS, MOSTLY = 10, 0.98  # how many comparisons must bear out a product, and what share of them
 MISFIT = 0.005  # the most by which a rank correlation may fall short of one
 LEFT = 1e-6  # the share of its squares that a sum may leave unexplained
@@ -104,8 +105,9 @@ def _correlation(one: Array, other: Array) -> float:
 def _is_product(w: Array, base: Array, others: Array, dates: Array) -> bool:
     """Whether w is the base times another column, or a factor of the unit or the date. Both are (2, n)."""
     ratio, rise, step = np.where(w * base != 0, w / base, np.nan), w[0] - w[1], base[0] - base[1]
+    moves = abs(step) > TELLING * abs(base[0])  # or else any steady column would pass for a multiple
     return (
-        _agree(*ratio[:, step != 0])
+        _agree(*ratio[:, moves])
         or _is_dated_multiple(w[0], base[0], dates)
         or _is_dated_multiple(rise, step, dates)  # which serves if the base was centred first
         or any(_is_times(w[0], base[0], other) for other in others)
@@ -123,7 +125,7 @@ def _is_dated_multiple(w: Array, base: Array, dates: Array) -> bool:
     rows = np.flatnonzero((w != 0) & np.isfinite(w + base))
     rows = rows[np.argsort(dates[rows], kind="stable")]
     ratio, size = w[rows] / base[rows], abs(base[rows])
-    telling = (np.diff(dates[rows]) == 0) & (np.diff(size) != 0)
+    telling = (np.diff(dates[rows]) == 0) & (abs(np.diff(size)) > TELLING * size[1:])
     return bool(size.all()) and _agree(ratio[1:][telling], ratio[:-1][telling])
 
 

@@ -13,7 +13,7 @@ from ..core.arrays import Array
 from ..core.families import Family
 from ..core.panel import PREDETERMINED, Panel
 from ..errors import PanelError, PanelWarning
-from .absorb import absorb
+from ..numerics.absorb import absorb
 from .blocks import blocks, cluster_ids
 from .columns import codes, column, frame, variable
 from .feedback import Declared, feedback, history, with_derived
@@ -32,10 +32,10 @@ from .offsets import (
     require_logged_offset,
 )
 from .outcome import read_outcome
-from .periods import positions
+from .periods import positions, without_false_gaps
 from .prepared import demeaned, drop_filled_lags, refuse_first_outcome, refuse_repeated_rows
 from .roles import Cluster, unit_first
-from .rows import Rows
+from .rows import MAX_PERIODS, Rows
 from .sample import Count, Sample, Source
 from .separated_zeros import SEPARATED, separated_zeros
 from .terms import Column, encode, evaluate
@@ -141,7 +141,7 @@ def load(
         fields["cluster"] = ids
     panel = panel.holding(blocks(rows, outcome, [values for _, _, values in regressors], fields, absorbs))
     if not panel.timed and rows.period is not None:
-        panel = replace(panel, calendar=_calendar(panel, rows.sample))
+        panel = replace(panel, calendar=_calendar(rows.sample))
     require_logged_offset(panel, offsets)
     _account_for_units(panel, rows, str(model.outcome))
     is_static_count = family.counts and not lags and not responses
@@ -179,12 +179,12 @@ def _read(
     return y, variables
 
 
-def _calendar(panel: Panel, sample: Sample) -> Array | None:
+def _calendar(sample: Sample) -> Array | None:
     name, labels = list(sample.labels.items())[1]
-    if panel.everyone.lengths != [len(labels)]:
+    if len(labels) > MAX_PERIODS:
         return None
     try:
-        return np.argsort(np.argsort(positions(labels, name)))
+        return without_false_gaps(labels, positions(labels, name))
     except PanelError:  # they have no order
         return None
 

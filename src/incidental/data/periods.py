@@ -11,6 +11,7 @@ from ..core.arrays import Array
 from ..errors import PanelError
 
 YEARS = 1800, 2200  # within which the leading digits of a number may be a year
+NUMBERED = re.compile(r"(?P<word>[^\W\d]*)[ .]?(?P<number>\d{1,9})(?:[-/](?P<next>\d\d|\d{4}))?")
 DECLARE = (
     "Give dates (pandas.to_datetime with format=) or periods (pandas.PeriodIndex). If each value follows "
     "straight on the last, number them: data[{name!r}].rank(method='dense')."
@@ -31,6 +32,8 @@ def positions(labels: pd.Index, name: str) -> Array:
         return _steps(numbers, name)
     if (calendar := _of_calendar(labels, name)) is not None:
         return calendar
+    if (numbers := _of_numbered_labels(labels)) is not None:
+        return _steps(numbers, name)
     raise PanelError(
         f"The order of the periods in {name!r}, such as {labels[0]!r}, is ambiguous. "
         "Give numbers, dates (pandas.to_datetime), periods or an ordered categorical."
@@ -38,6 +41,8 @@ def positions(labels: pd.Index, name: str) -> Array:
 
 
 def _as_numbers(labels: pd.Index) -> Array | None:
+    if labels.dtype.kind in "if":
+        return np.asarray(labels, np.int64 if labels.dtype.kind == "i" else float)
     if not isinstance(labels[0], date):
         with suppress(ValueError, TypeError):
             return np.asarray(pd.to_numeric(labels.to_series()).tolist())
@@ -61,6 +66,16 @@ def _of_calendar(labels: pd.Index, name: str) -> Array | None:
     except (ValueError, TypeError):
         return None
     return _steps(periods.asi8, name) if periods.freqstr[0] in "MQ" else None  # type: ignore[attr-defined]
+
+
+def _of_numbered_labels(labels: pd.Index) -> Array | None:
+    """For one word and a number, as in "wave 3"; and for years that straddle two, as in "2019/20"."""
+    found = [match for label in labels if (match := NUMBERED.fullmatch(str(label).strip().lower()))]
+    if len(found) < len(labels) or len({match["word"] for match in found}) > 1:
+        return None
+    if any(match["next"] and not str(int(match["number"]) + 1).endswith(match["next"]) for match in found):
+        return None
+    return np.array([int(match["number"]) for match in found])
 
 
 def _of_dates(dates: pd.DatetimeIndex, name: str) -> Array:
@@ -104,13 +119,19 @@ def _steps(values: Array, name: str) -> Array:
     return np.r_[0, np.cumsum(steps)].astype(np.int64)[np.argsort(order)]
 
 
+def without_false_gaps(labels: pd.Index, clock: Array) -> Array:
+    """With ranks in place of positions, where a label such as 201912 makes a step look like a gap."""
+    has_gaps = np.ptp(clock) >= len(clock)
+    return np.argsort(np.argsort(clock)) if has_gaps and _spelling_with_false_gaps(labels) else clock
+
+
 def describe_gaps(labels: pd.Index, clock: Array, name: str) -> str:
     """A note on the periods that no unit has. Gaps that come only from how time is written are refused."""
     order = np.argsort(clock)
     if not (jumps := np.flatnonzero(np.diff(clock[order]) > 1)).size:
         return ""
     before, after = labels[order[jumps[0] : jumps[0] + 2]]
-    if spelling := _spelling_with_false_gaps(pd.Index(labels.tolist())):
+    if spelling := _spelling_with_false_gaps(labels):
         raise PanelError(
             f"{name!r} looks like {spelling}, so it is unclear whether a lag should cross from {before} to "
             f"{after}. {DECLARE.format(name=name)}"
@@ -119,6 +140,7 @@ def describe_gaps(labels: pd.Index, clock: Array, name: str) -> str:
 
 
 def _spelling_with_false_gaps(labels: pd.Index) -> str:
+    labels = pd.Index(labels.tolist())
     if (numbers := _as_numbers(labels)) is not None:
         # (what to multiply by to get whole numbers, the place value of the year, the greatest remainder)
         for scale, place, most in (1, 10, 4), (10, 10, 4), (1, 100, 53), (100, 100, 12), (1, 10_000, 1231):

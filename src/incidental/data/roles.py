@@ -55,11 +55,14 @@ def unit_first(data: Any, effects: tuple[str, ...], time: str | None, cluster: C
 
 def _is_sparse(first: Array, second: Array, count: int) -> bool:
     """Whether most pairs of values never occur, as with exporters' and importers' effects in each year."""
-    return (
-        count > 2 and 2 * len(pd.DataFrame({"first": first, "second": second}).drop_duplicates()) <= count**2
-    )
+    return count > 2 and 2 * len(distinct(_pairs(first, second))) <= count**2
 
 
 def _repeats(unit: Array, when: Array) -> bool:
     known = (unit >= 0) & (when >= 0)
-    return bool(pd.DataFrame({"unit": unit[known], "when": when[known]}).duplicated().any())
+    return bool(pd.Index(_pairs(unit[known], when[known])).has_duplicates)
+
+
+def _pairs(first: Array, second: Array) -> Array:
+    """A code for each pair of codes."""
+    return (first + np.int64(1)) * (int(second.max(initial=0)) + 2) + second + 1

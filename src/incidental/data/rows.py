@@ -38,7 +38,7 @@ class Clock:
 
     @cached_property
     def time(self) -> Array:
-        return self.positions[self.code]
+        return periods.without_false_gaps(self.labels, self.positions)[self.code]
 
 
 class Rows:
@@ -73,9 +73,14 @@ class Rows:
         self.drop(period < 0, f"missing {values.name}")
         return period
 
+    @cached_property
+    def periods(self) -> int:
+        """How many values the second effect has."""
+        return 0 if self.period is None else len(distinct(self.period))
+
     def absorbs(self, is_static_gaussian: bool) -> bool:
         """Whether the second effect is absorbed, not given dummies. Only a static Gaussian model can."""
-        levels, rows = 0 if self.period is None else len(distinct(self.period)), self.sample.rows
+        levels, rows = self.periods, self.sample.rows
         too_many = levels > MAX_PERIODS or levels * rows > MAX_PERIOD_CELLS
         if too_many and not is_static_gaussian:
             raise PanelError(
@@ -92,8 +97,11 @@ class Rows:
 
         It is one if its labels have an order, no unit repeats one, and units seldom skip one.
         """
-        code = self.period if self.period is not None and values.name in self.sample.labels else codes(values)
-        unit, dates = self.kept(self.unit), len(distinct(code))
+        if self.period is not None and values.name in self.sample.labels:
+            code, dates = self.period, self.periods
+        else:
+            dates = len(distinct(code := codes(values)))
+        unit = self.kept(self.unit)
         if dates > MAX_PERIODS or len(unit) >= len(distinct(unit)) * dates or (self.kept(code) < 0).any():
             return
         try:

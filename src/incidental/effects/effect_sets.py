@@ -83,8 +83,9 @@ def _beyond_matches(fitted: FittedEffects, variance: Array) -> tuple[Array, Arra
 
 
 def _serial_design_effects(fitted: FittedEffects) -> Array | float:
-    dates = [own for block in fitted.panel.everyone.blocks if (own := fitted.panel.dates(block)) is not None]
-    if not dates:
+    panel = fitted.panel.everyone
+    dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
+    if not dates or not (panel.timed or panel.lengths == [len(fitted.psi)]):  # or else they may be firms
         return 1.0
     long, (weight, score) = fitted.long, fitted.working
     residual = score * np.sqrt(reciprocal(weight * fitted.dispersion.mean[long.unit]))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, diagonal, dot
-from ..core.estimate import Estimate
+from ..core.estimate import Estimate, Opinions
 from ..core.panel import Panel
 from ..numerics.within import variance_shares
 from .crowding import HARMLESS
@@ -67,10 +67,10 @@ def is_slight(estimate: Estimate, wider: Estimate) -> bool:
 
 def holding_both(plain: Estimate, other: Estimate, wider: Estimate, columns: Iterable[int]) -> Estimate:
     """`wider` counts the distance to another estimate. Away from that, its intervals need only hold both."""
-    return replace(wider, ends={**wider.ends, **{k: partial(_end, plain, other, wider, k) for k in columns}})
+    both = Opinions(plain, other, wider)
+    return replace(wider, ends={**wider.ends, **{k: partial(_end, both, k) for k in columns}}, opinions=both)
 
 
-def _end(plain: Estimate, other: Estimate, wider: Estimate, k: int, probability: float) -> Array:
-    side = np.sign(probability - 0.5)
-    own = wider if side * (other.params[0, k] - plain.params[0, k]) >= 0 else plain
-    return side * np.maximum(side * own.end_of(k, probability), side * other.end_of(k, probability))
+def _end(both: Opinions, k: int, probability: float) -> Array:
+    side = 1 if probability >= 0.5 else -1
+    return both.end(lambda own: own.params[:, k], lambda own: own.end_of(k, probability), side)

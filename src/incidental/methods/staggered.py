@@ -1,15 +1,17 @@
-"""What a static default does about a treatment that units adopt at different dates (Chapter 11).
+"""What a default does about treatments that units adopt at different dates (Chapter 11).
 
-With unit and period effects, those who adopted early serve as controls for those who adopt later. If the
+With unit and period effects, those who adopted early serve as controls for those who adopt later. If a
 treatment's effect grows, that growth is subtracted, and the slope may lie outside the range of all the
-effects. So the model is fitted again, with an effect that is linear in the time since adoption and in its
-date. Those two terms are centred over the treated rows, so that the treatment's slope is then its average
-effect. If they matter, or the data can hardly tell, the two slopes' distance counts as a further error.
+effects. A lag, a trending control or a second treatment can also take the credit for it.
+
+So the model is fitted again, with effects that are linear in the time since adoption and in its date. Those
+two terms are centred over the treated rows, so that a treatment's slope is then its average effect. If they
+matter, or the data can hardly tell, the distances between the two fits' slopes count as further errors.
 
 Source: Goodman-Bacon (2021).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,59 +19,85 @@ from scipy import special
 
 from ..core.arrays import Array, total
 from ..core.estimate import Estimate
-from ..core.method import Method
 from ..core.panel import Panel
+from ..errors import PanelError
+from ..numerics.absorb import absorb
+from ..numerics.combinations import Combinations
+from ..numerics.covariance import listed
 from ..numerics.linalg import inverse
-from ..progress import progress_bar
 from .adoption import Adoption, adoptions
 from .allowance import holding_both, is_slight
 from .serial_correlation import p_text
 
-TERMS = "time since adoption", "date of adoption"
 LEVEL = 0.05
 WEAK = 1.75  # the ratio of the two slopes' errors past which the test would miss a ruinous bias
+MOVED = 0.5  # standard errors, past which any other slope's distance counts too
 
 
 @np.errstate(all="ignore")  # as when the method made its `influence`
-def allowing_staggering(panel: Panel, estimate: Estimate, method: Method) -> Estimate:
-    """For one static panel, and that method's estimate with clustered errors."""
-    if panel.absorbed is not None or panel.dates(panel.blocks[0]) is None:
-        return estimate
-    treatments = {k: found for k in range(len(panel.names)) if (found := adoptions(panel, k))}
+def allowing_staggering(panel: Panel, estimate: Estimate, method: Callable[[Panel], Estimate]) -> Estimate:
+    """For one panel, and that method's estimate with clustered errors."""
+    exogenous = [k for k in range(len(panel.names)) if k not in panel.lags and k not in panel.feedback]
+    treatments = {k: found for k in exogenous if (found := adoptions(panel, k))}
     if not treatments:
         return estimate
-    wider = estimate
-    with progress_bar(len(treatments), "treatments") as bar:
-        for k, found in treatments.items():
-            longer = _with_varying_effect(panel, found)
-            if TERMS[0] in longer.names and not (other := method(longer)).failure[0]:
-                p = min(
-                    len(treatments) * _wald_test(other, np.arange(len(panel.names), len(longer.names))), 1
-                )
-                if p < LEVEL or (len(treatments) == 1 and _spread(longer, k) > WEAK * _spread(panel, k)):
-                    wider = _allowing(wider, other, panel.names[k], k, p)
-            bar.update()
-    return wider
+    longer, terms = _with_varying_effects(panel, treatments)
+    if not terms:
+        return estimate
+    try:
+        other = method(longer).checked()
+    except PanelError:
+        return estimate
+
+    # Treatments that come together may show their growth only in its total.
+    tested = [*terms.values(), total(terms.values())] if len(terms) > 1 else [*terms.values()]
+    p_values = [min(len(tested) * _wald_test(other, own), 1) for own in tested]
+    p, distance = min(p_values), other.beta[0, : len(panel.names)] - estimate.beta[0, : len(panel.names)]
+    if p < LEVEL:
+        moved = np.flatnonzero(abs(distance) > MOVED * estimate.se[0, : len(distance)]).tolist()
+        columns = {*moved, *(k for k, own in zip(terms, p_values, strict=False) if own < LEVEL)}
+    else:
+        columns = {k for k in terms if len(treatments) == 1 and _spread(longer, k) > WEAK * _spread(panel, k)}
+    return _allowing(panel, estimate, other, sorted(columns), list(terms), p)
 
 
-def _with_varying_effect(panel: Panel, found: Sequence[Adoption]) -> Panel:
-    """With the two further terms, less any that the model has.
+def _with_varying_effects(
+    panel: Panel, treatments: Mapping[int, Sequence[Adoption]]
+) -> tuple[Panel, dict[int, Array]]:
+    """With two further terms for each treatment whose growth the model lacks; and (2, K) picks of them.
+
+    Where treatments share their growth, as one does with its own lead, it goes to the last to be adopted.
+    """
+    order = sorted(treatments, key=lambda k: sum(np.count_nonzero(own.dose) for own in treatments[k]))
+    terms = zip(*(_terms(panel, treatments[k]) for k in order), strict=True)
+    blocks = [b.with_columns(np.concatenate(own)[None]) for b, own in zip(panel.blocks, terms, strict=True)]
+    names = [f"{panel.names[k]}: {term}" for k in order for term in ("time since adoption", "its date")]
+    longer = replace(panel, names=[*panel.names, *names], blocks=blocks, boundary=())
+    if panel.absorbed is not None:
+        longer = absorb(longer)
+    kept = ~longer.redundant.either[0]
+    pairs = kept[len(panel.names) : len(longer.names)].reshape(-1, 2)
+    pairs &= pairs[:, :1]
+    picks = np.eye(len(names), longer.width, len(panel.names))[:, kept].reshape(len(order), 2, -1)
+    found = {k: own for k, own in zip(order, picks, strict=True) if own.any()}
+    return longer.columns(np.flatnonzero(kept).tolist()), found
+
+
+def _terms(panel: Panel, found: Sequence[Adoption]) -> list[Array]:
+    """For each block, (2, T, n): the dose, times the time since adoption and times its date.
 
     They average zero over the treated rows of the units seen to adopt, up to the last date with a control.
     """
-    terms, last = [own.terms() for own in found], max(own.last_without.max() for own in found)
-    weights = [
-        block.weighted(np.sign(1.0 * own.dose[None]) * np.isfinite(own.last_without) * (own.dates <= last))[0]
-        for block, own in zip(panel.blocks, found, strict=True)
+    last, sums = max(own.last_without.max() for own in found), np.zeros(3)
+    dates = [np.nan_to_num(own.date, posinf=0) for own in found]
+    for block, own, date in zip(panel.blocks, found, dates, strict=True):
+        weight = block.weighted(abs(own.dose) * np.isfinite(own.last_without) * (own.dates <= last))
+        sums += weight.sum(), np.vdot(weight, own.dates), np.sum(weight.sum(-2) @ date)
+    now, then = sums[1:] / sums[0]
+    return [
+        np.stack([own.dose * (own.dates - (date + now - then)), own.dose * (date - then)])
+        for own, date in zip(found, dates, strict=True)
     ]
-    in_all = sum(np.vdot(own.dose, weight) for own, weight in zip(found, weights, strict=True))
-    centre = total(map(np.tensordot, terms, weights)) / in_all
-    blocks = [
-        block.with_columns((values - centre[:, None, None] * own.dose)[None])
-        for block, values, own in zip(panel.blocks, terms, found, strict=True)
-    ]
-    longer = replace(panel, names=[*panel.names, *TERMS], blocks=blocks, boundary=())
-    return longer.columns(np.flatnonzero(~longer.redundant.either[0]).tolist())
 
 
 def _spread(panel: Panel, k: int) -> float:
@@ -77,25 +105,34 @@ def _spread(panel: Panel, k: int) -> float:
     return float(np.sqrt(inverse(panel.gram)[0, k, k]))
 
 
-def _wald_test(fit: Estimate, columns: Array) -> float:
-    slopes, cov = fit.beta[0, columns] / fit.se[0, columns], fit.cov[0][np.ix_(columns, columns)]
-    correlation = np.nan_to_num(cov / np.outer(fit.se[0, columns], fit.se[0, columns]))
-    wald = slopes @ np.linalg.pinv(correlation) @ slopes
-    return float(special.fdtrc(len(columns), fit.df[0, columns].min(), wald / len(columns)))
+def _wald_test(fit: Estimate, picks: Array) -> float:
+    slopes, picks = Combinations(fit, picks.shape[1]), picks[picks.any(1)]
+    picks = picks / np.array([[slopes.se(own)] for own in picks])
+    ratios, correlation = picks @ slopes.beta, np.nan_to_num(picks @ slopes.cov @ picks.T)
+    wald = ratios @ np.linalg.pinv(correlation) @ ratios
+    return float(special.fdtrc(len(picks), slopes.df(picks), wald / len(picks)))
 
 
-def _allowing(estimate: Estimate, other: Estimate, name: str, k: int, p: float) -> Estimate:
-    own, effect, se = np.eye(estimate.params.shape[1])[[k]], other.beta[:, k], other.se[0, k]
+def _allowing(
+    panel: Panel, estimate: Estimate, other: Estimate, columns: list[int], treatments: list[int], p: float
+) -> Estimate:
+    slopes = {panel.names[k]: (other.beta[0, k], other.se[0, k]) for k in columns}
+    switched = listed([panel.names[k] for k in sorted(treatments)])
     evidence = p_text(p) if p < LEVEL else "these data can hardly tell"
+    second = listed([f"{name} at {slope:.3g} (s.e. {se:.2g})" for name, (slope, se) in slopes.items()])
     note = (
-        f"Units switch {name} at different dates. If its effect changes with that date or the time since "
-        f"({evidence}), the slope need not be an average of the effects. Allowing for linear changes makes "
-        f"it {effect[0]:.3g} (s.e. {se:.2g}). The error here counts the difference, and the "
-        "interval and p-value hold both estimates' own."
+        f"Units switch {switched} at different dates. If the effect changes with that date or the time since "
+        f"({evidence}), the slope need not be an average of the effects. Allowing for linear changes puts "
+        f"{second}. The errors here count the difference, and the intervals and p-values hold both "
+        "estimates' own."
     )
-    noise = max(se**2 - estimate.se[0, k] ** 2, 0) * own.T @ own
-    wider = estimate.allowing((effect - estimate.beta[:, k]) * own, note, noise)
+    picks = np.eye(estimate.params.shape[1])[columns]
+    distance = other.beta[:, columns] - estimate.beta[:, columns]
+    noise = (other.se[0, columns] ** 2 - estimate.se[0, columns] ** 2).clip(0)
+    wider = estimate.allowing(distance @ picks, note, picks.T * noise @ picks)
     if is_slight(estimate, wider):
         return estimate
-    details = {**estimate.details.get("staggered", {}), name: {"effect": effect[0], "se": se, "p": p}}
-    return holding_both(estimate, other, replace(wider, details={**wider.details, "staggered": details}), [k])
+    found = {name: {"effect": slope, "se": se, "p": p} for name, (slope, se) in slopes.items()}
+    return holding_both(
+        estimate, other, replace(wider, details={**wider.details, "staggered": found}), columns
+    )

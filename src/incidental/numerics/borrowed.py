@@ -27,6 +27,7 @@ class FlatRows(NamedTuple):
 
     cluster: Array
     period: Array  # all zero if there are no periods
+    is_date: Array  # whether that has an order
     weight: Array
     residual: Array
     variance: Array
@@ -83,7 +84,7 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
 
     # For a pattern that adds to zero, the variance depends only on the mean squared changes between periods.
     # Each of those can be measured on whichever clusters have both periods.
-    changes = _mean_squared_changes(cells)
+    changes = _mean_squared_changes(cells, cells.residual[cluster] if rows.is_date[0] else None)
     factor = -np.vecdot(pattern @ changes, pattern) / 2 / length
     size = cells.variance[cluster].mean() / (
         cells.weight @ cells.variance.sum(1) / (cells.weight @ (cells.variance > 0).sum(1))
@@ -117,15 +118,31 @@ def _cells(rows: FlatRows, periods: Array, usable: Array) -> Cells:
     return Cells(variance, residual / np.sqrt(np.where(variance > 0, variance, 1)), weight * usable)
 
 
-def _mean_squared_changes(cells: Cells) -> Array:
-    """(periods, periods). A pair of periods that no cluster has gets the largest of the others."""
+def _mean_squared_changes(cells: Cells, in_order: Array | None) -> Array:
+    """(periods, periods). A pair of periods that no cluster has gets the largest of the others.
+
+    If it is further apart than they are, that grows as the lone cluster's residuals do, given `in_order`.
+    """
     present, weight = 1.0 * (cells.variance > 0), cells.weight[:, None]
     squares = (weight * cells.residual**2).T @ present
     products, count = (weight * cells.residual).T @ cells.residual, (weight * present).T @ present
     changes = (squares + squares.T - 2 * products) / np.where(count > 0, count, np.nan)
-    changes = np.where(count > 0, changes, np.max(changes, initial=0, where=count > 0))
+    unseen = np.max(changes, initial=0, where=count > 0)
+    if in_order is not None and not count.all():
+        distance = scipy.linalg.toeplitz(np.arange(len(count)))
+        own = _variogram(in_order)
+        unseen *= np.fmax(own[distance] / own[distance[count > 0].max(initial=0)], 1)
+    changes = np.where(count > 0, changes, unseen)
     np.fill_diagonal(changes, 0)
     return changes
+
+
+def _variogram(series: Array) -> Array:
+    """The mean squared change over each distance. It never falls, and is level past half of the length."""
+    changes = np.zeros(len(series))
+    for distance in range(1, len(series) // 2 + 1):
+        changes[distance] = np.mean((series[distance:] - series[:-distance]) ** 2)
+    return np.maximum.accumulate(changes)
 
 
 def _dispersion(rows: FlatRows, which: Array) -> float:
@@ -144,7 +161,7 @@ def _flatten(influence: Iterable[Influence], b: int, way: int) -> FlatRows:
         period = next((labels[b] for labels in (block.time, block.period) if labels is not None), 0)
         variance = np.ones(shape) if part.variance is None else part.variance[b]
         real = (block.weight[b] > 0) & (variance > 1e-100) & (block.length > 1)
-        fields = cluster, period, block.weight[b], part.residual[b], variance
+        fields = cluster, period, block.time is not None, block.weight[b], part.residual[b], variance
         parts.append(
             [*(np.broadcast_to(field, shape)[real] for field in fields), part.sensitivity[b][:, real]]
         )

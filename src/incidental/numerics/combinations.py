@@ -6,12 +6,13 @@ c_k times the distance to the end of slope k's interval that raises the combinat
 
     the root of d'Rd.
 
-That is the slope's own interval if there is only one, and the usual one if theirs are symmetric.
+That is the slope's own interval if there is only one, and the usual one if theirs are symmetric. If the
+fit allows for a second opinion, a combination holds that one's interval as a slope does.
 
 Source: Donner and Zou (2012) call this recovering the variance estimates.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -31,6 +32,7 @@ class Combinations:
     estimate: Estimate
     count: int
     _margins: dict[float, Array] = field(default_factory=dict)
+    _opinions: dict[int, "Combinations"] = field(default_factory=dict)
 
     @property
     def beta(self) -> Array:
@@ -61,6 +63,14 @@ class Combinations:
         value, usual = weights @ self.beta, self.se(weights) * special.stdtrit(self.df(weights), probability)
         if self.is_symmetric(weights):
             return float(value + usual)
+        if (both := self.estimate.opinions) and np.count_nonzero(weights) > 1:
+            return float(
+                both.end(
+                    lambda own: weights @ self._of(own).beta,
+                    lambda own: np.array(self._of(own).end(weights, probability)),
+                    1 if probability >= 0.5 else -1,
+                )
+            )
         same, opposite = self._to_ends(probability), self._to_ends(1 - probability)
         distances = np.select([weights > 0, weights < 0], [same, opposite])
         if np.count_nonzero(weights) == 1:
@@ -80,6 +90,10 @@ class Combinations:
 
     def joint_test(self, panel: Panel, matrix: Array, values: Array, clustered: bool) -> tuple[float, float]:
         """Wald's statistic for matrix @ beta = values, and its p-value."""
+        if (both := self.estimate.opinions) and self._moves_away(both.other, matrix, values):
+            statistic, p = self._of(both.plain).joint_test(panel, matrix, values, clustered)
+            second = Combinations(replace(both.other, influence=None), self.count)
+            return statistic, max(p, second.joint_test(panel, matrix, values, clustered)[1])
         count, df = len(matrix), self.df(matrix)
         errors = np.array([self.se(weights) for weights in matrix])
         correlation = _correlation(matrix @ self.cov @ matrix.T)
@@ -105,6 +119,20 @@ class Combinations:
         # A clustered covariance is itself a noisy matrix, as in Hotelling's test.
         left = df - count + 1 if clustered else df
         return statistic, float(special.fdtrc(count, left, guarded / count * left / df))
+
+    def _moves_away(self, other: Estimate, matrix: Array, values: Array) -> bool:
+        """Whether a second estimate is further from the restrictions, so that its distance is no excuse."""
+        errors = np.array([self.se(weights) for weights in matrix])
+        own, step = (
+            (matrix @ self.beta - values) / errors,
+            matrix @ (self._of(other).beta - self.beta) / errors,
+        )
+        inverse = np.linalg.pinv(_correlation(matrix @ self.cov @ matrix.T))
+        return not self.is_symmetric(matrix) and bool(own @ inverse @ step > 0)
+
+    def _of(self, estimate: Estimate) -> "Combinations":
+        """The same for one of its opinions."""
+        return self._opinions.setdefault(id(estimate), Combinations(estimate, self.count))
 
     def _end_less(self, weights: Array, value: float, probability: float) -> Array:
         return np.array([self.end(weights, probability) - value])

@@ -251,16 +251,15 @@ def _few_clusters(panel: Panel, result: Sandwich) -> list[str]:
             else " Without time= it assumes the worst correlation, and is wide."
         )
         notes.append(
-            f"One or two clusters determine {_listed(lone)}. That error is borrowed from the other "
+            f"One or two clusters determine {listed(lone)}. That error is borrowed from the other "
             f"clusters.{how}"
         )
     if few:
         notes.append(
-            "Few clusters inform these slopes, whose t intervals have few degrees of freedom: "
-            f"{_listed(few)}."
+            f"Few clusters inform these slopes, whose t intervals have few degrees of freedom: {listed(few)}."
         )
     return notes
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

@@ -15,11 +15,15 @@ from ..core.arrays import Array, diagonal, total
 from ..core.block import Block
 from ..core.panel import COLLINEAR, Absorbed, Panel
 from ..core.two_way import AbsorbedBlock
-from ..numerics.network import Network, totals_by
+from .network import Network, totals_by
 
 
 def absorb(panel: Panel) -> Panel:
-    """For a batch of one, whose blocks have the second effect in `period` and no dummies for it."""
+    """For a batch of one, whose blocks have the second effect in `period` and no dummies for it.
+
+    They may have been through this already, and have gained columns since.
+    """
+    panel = replace(panel, absorbed=None)
     firms = max(int(_firm(block).max()) for block in panel.blocks) + 1
     network = Network(scipy.sparse.vstack([_weights(block, firms) for block in panel.blocks], "csr"))
     effects = network.solve(total(_totals(block, firms) for block in panel.blocks))
@@ -60,6 +64,8 @@ def _less_effects(block: Block, effects: Array) -> Block:
     means = fitted[1:].mean(1)
     x = block.x - (fitted[1:] - means[:, None])
     rest = replace(block, y=block.y - fitted[0], x=x, means=block.means - means)
+    if isinstance(rest, AbsorbedBlock):
+        return replace(rest, removed=rest.removed + fitted)
     return AbsorbedBlock(**vars(rest), removed=fitted[None])
 
 
