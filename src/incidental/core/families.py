@@ -86,6 +86,14 @@ class Family:
         """The standard error of an effect seen once at an index of zero: 2 (logit) or 1.25 (probit)."""
         return float(self.information(np.zeros(1))[0]) ** -0.5
 
+    def cdf_of_sum(self, index: Array, alpha: Array) -> Array:
+        """For arrays that broadcast to a far larger one. The logit's odds then need few exponentials."""
+        if not self.canonical or max(abs(index).max(initial=0), abs(alpha).max(initial=0)) > 300:
+            return self.cdf(index + alpha)
+        odds = np.exp(-index) * np.exp(-alpha)
+        odds += 1
+        return np.reciprocal(odds, out=odds)
+
     def expected(self, eta: Array) -> Array:
         """The outcome's mean, which is at a bound where the index is infinite."""
         means = self.mean(np.where(np.isinf(eta), 0, eta))[0]

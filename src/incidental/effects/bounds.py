@@ -22,7 +22,7 @@ from ..progress import progress_bar
 from .effect import Shift
 from .posterior import STRETCH, Posterior
 from .programme import Programme
-from .summaries import Units, runs
+from .summaries import Units, rows_to_count, runs
 
 CELLS = 200_000  # functions times points times programmes, solved at once
 
@@ -36,6 +36,7 @@ class Bounds(NamedTuple):
 
 def unit_bounds(posterior: Posterior) -> Bounds:
     panel, totals, growth = posterior.panel, [], np.zeros((2, len(posterior.effects)))
+    counted = rows_to_count(panel.n_units[0])
     with progress_bar(sum(block.y.size for block in panel.blocks), "rows") as bar:
         for block, chain, index, group in zip(
             panel.blocks, posterior.chains, posterior.index, posterior.group, strict=True
@@ -43,7 +44,7 @@ def unit_bounds(posterior: Posterior) -> Bounds:
             shifts = [effect.move(block, chain).shift(posterior.beta) for effect in posterior.effects]
             targets, which, factor = _targets(shifts)
             own = np.zeros((2, 2, len(targets), block.weight.size))
-            for units in runs(panel.family, block.y[0], index, targets, group, chain):
+            for units in runs(panel.family, block.y[0], index, targets, group, chain, counted):
                 own += _run_bounds(posterior, units)
             values, slopes = np.where(factor > 0, own[:, :, which], own[:, ::-1, which]) * factor
             totals.append(values)

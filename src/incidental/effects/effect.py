@@ -19,18 +19,26 @@ from ..numerics.lagged import Chain
 
 @dataclass(frozen=True)
 class Curve:
-    """A binary family at some values of the index, for several effects to share."""
+    """A binary family at each row's index plus each of some values of alpha, for several effects to share."""
 
     family: Family
-    eta: Array
+    index: Array
+    alpha: Array  # with the points on an axis before those of the index
+
+    @cached_property
+    def eta(self) -> Array:
+        return self.index + self.alpha
 
     @cached_property
     def cdf(self) -> Array:
-        return self.family.cdf(self.eta)
+        return self.family.cdf_of_sum(self.index, self.alpha)
 
     @cached_property
     def density(self) -> Array:
-        return self.family.density(self.eta)
+        return self.cdf * (1 - self.cdf) if self.family.canonical else self.family.density(self.eta)
+
+    def moved(self, change: Array) -> "Curve":
+        return Curve(self.family, self.index + change, self.alpha)
 
 
 class Shift(NamedTuple):
@@ -42,7 +50,7 @@ class Shift(NamedTuple):
     def values(self, curve: Curve) -> Array:
         if self.before is None:
             return self.after * curve.density
-        return curve.family.cdf(curve.eta + self.after) - curve.family.cdf(curve.eta + self.before)
+        return curve.moved(self.after).cdf - curve.moved(self.before).cdf
 
     def total(self, curve: Curve, weights: Array) -> Array:
         """Each unit's sum of `values` over its rows, and over the points with these (points, n) weights."""

@@ -36,8 +36,7 @@ def _iterate(family: Family, index: Array, count: Array, shifts: Sequence[Shift]
     So the result is a weighted sum of d over the counts, and the rounds here find those weights, once for all
     the effects.
     """
-    eta, prior = _working_prior(family, index)
-    curve = Curve(family, eta)
+    curve, prior = _working_prior(family, index)
     chance = count_chances(curve.cdf.swapaxes(0, 1)) + 1e-200  # (counts, points, n)
     posterior = chance * prior
     posterior /= posterior.sum(1, keepdims=True)
@@ -50,11 +49,11 @@ def _iterate(family: Family, index: Array, count: Array, shifts: Sequence[Shift]
     return np.array([shift.total(curve, weights) for shift in shifts])
 
 
-def _working_prior(family: Family, index: Array) -> tuple[Array, Array]:
-    """The (points, T, n) index at its points, and their (points, n) weights: a bump at each even odds."""
+def _working_prior(family: Family, index: Array) -> tuple[Curve, Array]:
+    """The (points, T, n) curve at its points, and their (points, n) weights: a bump at each even odds."""
     scale, index = family.index_scale, index - middle(index)
     near = index.clip(-6 * scale, 6 * scale)  # so that an outlier cannot thin out the points
-    alpha = np.linspace(-near.max(0) - 3.5 * scale, 3.5 * scale - near.min(0), 24 + len(index))
-    eta = index + alpha[:, None]
-    bumps = np.square(eta) / (-4 * scale**2)
-    return eta, np.exp(bumps.clip(-100, 0, out=bumps), out=bumps).sum(1)
+    alpha = np.linspace(-near.max(0) - 3.5 * scale, 3.5 * scale - near.min(0), 18 + len(index) // 2)
+    curve = Curve(family, index, alpha[:, None])
+    bumps = np.square(curve.eta) / (-4 * scale**2)
+    return curve, np.exp(bumps.clip(-100, 0, out=bumps), out=bumps).sum(1)

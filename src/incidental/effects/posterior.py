@@ -70,9 +70,11 @@ class Posterior:
         return np.round(first * 1e4 + np.arcsinh(index.mean(0) + spread / np.pi**2), 7)
 
     def _likelihood(self, block: Block, index: Array) -> Array:
-        """(points, n), up to a factor for each unit."""
-        sign = 2 * block.y[0] - 1
-        logs = np.array([np.log(self.family.cdf(sign * (index + a)) + 1e-12).sum(0) for a in self.levels])
+        """(points, n), up to a factor for each unit. Twenty chances can be multiplied without underflow."""
+        zero, logs = 1 - block.y[0], []
+        for level in self.levels:
+            chances = abs(self.family.cdf(index + level) - zero) + 1e-12
+            logs.append(sum(np.log(chances[t : t + 20].prod(0)) for t in range(0, len(index), 20)))
         return special.softmax(logs, 0)
 
     def prior(self, group: Array, level: Array) -> Array:
@@ -110,7 +112,7 @@ class Posterior:
             rows = np.empty((len(moves), 3, *index.shape))
             score = np.empty(index.shape)
             for units in pieces(np.arange(block.weight.size), index.size, PIECE_ROWS):
-                curve = Curve(self.family, index.take(units, 1) + self.levels[:, None, None])
+                curve = Curve(self.family, index.take(units, 1), self.levels[:, None, None])
                 own = [shift.take(units) for shift in shifts]
                 score[:, units], rows[..., units] = _row_slopes(
                     curve, block.y[0].take(units, 1), chances.take(units, 1), own
@@ -129,10 +131,14 @@ def _row_slopes(curve: Curve, y: Array, chances: Array, shifts: Sequence[Shift])
     def expected(values: Array, weight: Array = chances) -> Array:
         return np.einsum("gtn,gn->tn", values, weight)
 
-    ratio = curve.density / (curve.cdf * (1 - curve.cdf) + 1e-12)
-    information, density = expected(ratio * curve.density) + TINY, expected(curve.density)
-    score = ratio * (y - curve.cdf) * (len(y) <= LONG)
-    curvature = expected(curve.density * family.link_curvature(curve.eta))
+    density, score = expected(curve.density), y - curve.cdf
+    if family.canonical:
+        information, curvature = density + TINY, density - 2 * expected(curve.density * curve.cdf)
+    else:
+        ratio = curve.density / (curve.cdf * (1 - curve.cdf) + 1e-12)
+        information, score = expected(ratio * curve.density) + TINY, score * ratio
+        curvature = expected(curve.density * family.link_curvature(curve.eta))
+    weight = chances * (len(y) <= LONG)
 
     def centred(rows: Array) -> Array:
         """Moving every row's index together only relabels the effect."""
@@ -143,11 +149,11 @@ def _row_slopes(curve: Curve, y: Array, chances: Array, shifts: Sequence[Shift])
         if shift.before is None:
             at_after, at_before, in_index = density, density, shift.after[0] * curvature
         else:
-            at_after, at_before = (expected(family.density(curve.eta + part)) for part in shift)
+            at_after, at_before = (expected(curve.moved(end).density) for end in (shift.after, shift.before))
             in_index = at_after - at_before
-        in_index = in_index + expected(score, chances * shift.values(curve).sum(1))
+        in_index = in_index + expected(score, weight * shift.values(curve).sum(1))
         slopes.append([centred(in_index), at_after, at_before])
-    return centred(expected(score)), np.array(slopes)
+    return centred(expected(score, weight)), np.array(slopes)
 
 
 def _groups(key: Array, weight: Array) -> Array:

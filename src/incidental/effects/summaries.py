@@ -24,7 +24,7 @@ from ..numerics.lagged import Chain
 from ..numerics.subset_counts import subset_count_chances
 from .effect import Curve, Shift
 
-LONGEST = 24  # rows that are counted together
+FEWEST, LONGEST = 8, 24  # rows that are counted together
 LISTED = 5  # the most rows for which a dynamic probit tells every path apart
 CONTRASTED = 15  # the most for which the contrast is added
 MOST_SUMMARIES = 50  # beyond which a summary forgets its older outcomes
@@ -75,6 +75,7 @@ class Units:
     group: Array  # (n,), of the prior
     state: Array  # (T + 1, n), as from `chain.states`; all zero in a static model
     known: Array  # (T, n), as in `chain.given_outcomes`
+    counted: int = LONGEST  # of a static unit's rows
     stretch: float = 1.0  # by which the slopes have been multiplied
 
     def take(self, units: Array) -> "Units":
@@ -112,7 +113,7 @@ class Units:
     @cached_property
     def _contrast(self) -> Array | None:
         """Its (S, T, n) weights, where it has something to add."""
-        if self.family.canonical or self._lists_paths or len(self.y) > CONTRASTED:
+        if self.family.canonical or self._lists_paths or len(self.y) > min(CONTRASTED, self.counted):
             return None
         near = (self.index / self.stretch / self.family.index_scale).clip(-3, 3)
         return near - near.mean((0, 1))
@@ -121,7 +122,7 @@ class Units:
         """The (m, n) functions at the units' own outcomes."""
         periods = len(self.y)
         if len(self.index) == 1:
-            summaries = subset_count_chances(self.y, LONGEST)
+            summaries = subset_count_chances(self.y, self.counted)
         elif self._lists_paths:
             summaries = np.arange(2**periods)[:, None] == 2 ** np.arange(periods) @ self.y
         else:
@@ -137,10 +138,10 @@ class Units:
         alpha, spacing = (
             self._grid() if like is None else (like.alpha[like.coarse], like.spacing[like.coarse])
         )
-        curve = Curve(self.family, self.index + alpha[:, None, None])
+        curve = Curve(self.family, self.index, alpha[:, None, None])
         if len(self.index) == 1:
             success, visits = curve.cdf, np.ones((1, 1, 1, 1))
-            means = subset_count_chances(success[:, 0].swapaxes(0, 1), LONGEST)
+            means = subset_count_chances(success[:, 0].swapaxes(0, 1), self.counted)
         else:
             success, visits, means = self._chain(curve.cdf)
 
@@ -182,7 +183,7 @@ class Units:
     @cached_property
     def points(self) -> Array:
         """How many each unit's grid has: a multiple of four, so that many units have as many."""
-        spacing = SPACING * self.family.index_scale / np.sqrt(min(len(self.y), LONGEST) + 1)
+        spacing = SPACING * self.family.index_scale / np.sqrt(min(len(self.y), self.counted) + 1)
         return 4 * np.ceil((self._gaps.sum(0) + 2 * _tail(self.family)) / spacing / 4).astype(int)
 
     def _grid(self) -> tuple[Array, Array]:
@@ -201,14 +202,24 @@ class Units:
         return np.vstack([alpha[0] - 3 * reach, alpha, alpha[-1] + 3 * reach]), spacing
 
 
+def rows_to_count(units: float) -> int:
+    """The bounds close geometrically in these rows, and need close no faster than their errors fall."""
+    return min(max(2 + round(units).bit_length() * 3 // 4, FEWEST), LONGEST)
+
+
 def runs(
-    family: Family, y: Array, index: Array, shifts: list[Shift], group: Array, chain: Chain | None
+    family: Family,
+    y: Array,
+    index: Array,
+    shifts: list[Shift],
+    group: Array,
+    chain: Chain | None,
+    counted: int,
 ) -> Iterator[Units]:
-    """A block's units, whole if they are static."""
+    """A block's units: whole if they are static, with so many rows `counted`; and else in runs."""
     if chain is None:
-        yield Units(
-            family, y, index, shifts, group, np.zeros((len(y) + 1, len(group)), np.intp), -np.ones(y.shape)
-        )
+        state = np.zeros((len(y) + 1, len(group)), np.intp)
+        yield Units(family, y, index, shifts, group, state, -np.ones(y.shape), counted)
         return
     state, count = states(y, len(index).bit_length() - 1), -(-len(y) // LONGEST)
     for j in range(count):

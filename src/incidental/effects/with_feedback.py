@@ -28,7 +28,7 @@ def binary_totals(posterior: Posterior, stretch: float) -> list[Array]:
             paths = Paths.of(y, state, index, chain.known[0], rows)
             for units, fit in projections(family, paths, np.full(y.shape[1], RIDGE)):
                 c = fit.c / fit.c.sum(0)  # so that a constant is estimated exactly
-                curve = Curve(family, fit.eta.swapaxes(0, 2))
+                curve = Curve(family, fit.paths.x_beta.swapaxes(0, 1), fit.alpha[:, None, None])
                 for j, shift in enumerate(shifts):
                     values = shift.rows(rows).take(units).values(curve)
                     totals[j, units] += np.einsum("gstn,tsgn,gn->n", values, fit.visits, c)

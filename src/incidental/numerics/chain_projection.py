@@ -55,11 +55,15 @@ class Laws(NamedTuple):
 
 class Projection(NamedTuple):
     paths: Paths
-    eta: Array  # (T, S, points, n), each row's index on the grid
+    alpha: Array  # (points, n), the grid
     success: Array  # (T, S, points, n), F(eta)
     laws: Laws
     regression: Regression
     c: Array  # (points, n), for each unit's own summary
+
+    @property
+    def eta(self) -> Array:
+        return self.paths.x_beta[:, :, None] + self.alpha
 
     @property
     def visits(self) -> Array:
@@ -86,11 +90,10 @@ def project(family: Family, paths: Paths, ridge: Array) -> Projection:
     rows = _centres(paths.x_beta / scale)
     level = rows.mean(0)
     alpha = grid(rows - level, _spacing(family, len(rows), ridge)) - level
-    eta = paths.x_beta[:, :, None] + scale * alpha
-    success = family.cdf(eta)
+    success = family.cdf_of_sum(paths.x_beta[:, :, None], scale * alpha)
     on_grid = laws(success, paths)
     fit = regression(on_grid.summaries, prior_weights(rows[:, None] + alpha), ridge)
-    return Projection(paths, eta, success, on_grid, fit, fit.weights(paths.summary))
+    return Projection(paths, scale * alpha, success, on_grid, fit, fit.weights(paths.summary))
 
 
 def laws(success: Array, paths: Paths, mass: Array | float = 1.0) -> Laws:
