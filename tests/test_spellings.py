@@ -59,6 +59,13 @@ def test_numbers_that_may_not_give_the_order_are_refused(simulate, labels):
         inc.fit(DYNAMIC, data.assign(t=np.array(labels)[data["t"]]), time="t")
 
 
+@pytest.mark.parametrize("spell", [int, "FY{:02d}".format])
+def test_two_digit_years_around_2000_are_not_put_in_the_wrong_order(simulate, spell):
+    data = simulate("gaussian", periods=7)
+    with pytest.raises(inc.PanelError, match="four digits"):
+        inc.fit(DYNAMIC, data.assign(t=((data["t"] + 96) % 100).map(spell)), time="t")
+
+
 QUARTERS, MONTHS = (pd.period_range("2019-10", periods=7, freq=freq) for freq in "QM")
 
 

@@ -1,5 +1,7 @@
 """A treatment that units adopt at different dates."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -149,10 +151,61 @@ def test_the_periods_labels_change_nothing(labels, time):
     assert interval(model, named, time=time) == pytest.approx(interval(model, data))
 
 
-def test_new_people_in_each_state_and_year():
-    data, truth = rollout()
-    data["state"] = data.groupby("id")["policy"].transform("sum") * 5 + data["id"] % 5
-    assert covers(inc.fit("y ~ policy + x | state + t", data), truth)
+@pytest.mark.parametrize(
+    "model", ["y ~ policy + C(t) | id", "y ~ policy + C(month) | id", "y ~ policy | id + cell"]
+)
+def test_periods_may_be_a_category_or_lie_inside_the_second_effect(model):
+    data = rollout()[0].assign(month=lambda d: np.array(list("jfmAMJla"))[d["t"]])
+    data["cell"] = data["month"] + np.where(data["id"] % 2, " north", " south")
+    assert interval(model, data) == pytest.approx(interval("y ~ policy | id + t", data), abs=0.08)
+
+
+def survey(eligible=1.0, states=40):
+    """New people in each month, and policies that begin in any month."""
+    rng = np.random.default_rng(0)
+    state, month, _ = np.indices((states, 96, 5)).reshape(3, -1)
+    since, kind = (month - rng.integers(12, 130, states)[state]) / 12, rng.random(len(state)) < eligible
+    policy = kind & (since >= 0)
+    effect = (0.2 + 0.3 * since) * policy
+    columns = {"state": state, "year": month // 12, "kind": 1.0 * kind, "policy": 1.0 * policy}
+    return pd.DataFrame(columns | {"y": effect + rng.normal(size=len(state))}), effect[policy].mean()
+
+
+@pytest.mark.parametrize(
+    ("model", "eligible"),
+    [("| state + year", 1), ("+ C(year) | state", 1), ("+ C(state):kind + C(year):kind | state + year", 0.5)],
+)
+@pytest.mark.filterwarnings("ignore:.*is omitted")
+def test_a_state_and_year_may_hold_treated_and_untreated_people(model, eligible):
+    data, truth = survey(eligible)
+    assert covers(inc.fit(f"y ~ policy {model}", data), truth)
+    assert not covers(inc.fit(f"y ~ policy {model}", data, cluster=False), truth)
+
+
+def test_the_first_year_may_be_partly_treated():
+    data, truth = survey()
+    assert covers(inc.fit("y ~ policy | state + year", data.groupby(["state", "year"]).mean()), truth)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "logit"])
+def test_memory_is_linear_in_the_people_of_a_state(family):
+    data = pd.concat([survey(states=12)[0]] * 8).assign(y=lambda d: 1.0 * (d["y"] > 0))
+    tracemalloc.start()
+    inc.fit("y ~ policy | state + year", data, family)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * data.memory_usage().sum()
+
+
+@pytest.mark.parametrize("growth", [0.04, 0.2])
+def test_growth_does_not_pass_for_feedback(growth):
+    data, truth = rollout(growth)
+    assert covers(inc.fit("y ~ policy + x | id + t", data, time="t", predetermined="policy"), truth)
+
+
+def test_a_fit_for_a_moving_average_is_checked_too():
+    fit = inc.fit("y ~ lag(y) + policy | id + t", rollout(0.4)[0], time="t", method="collapsed", ma=1)
+    assert "policy" in fit.details["staggered"]
 
 
 def test_an_absorbed_second_set_gives_the_average_that_dummies_do(monkeypatch):

@@ -118,7 +118,9 @@ def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **opti
         estimate = allowing_selection(panel, estimate, partial(assignment, panel, sample))
         if panel.dynamic_linear:
             estimate = allowing_unequal_slopes(panel, allowing_correlation(panel, estimate))
-        estimate = allowing_staggering(panel, estimate, partial(method, **options))
+    if clustered and (is_default or options.get("ma")):  # which stands in for a default
+        again = partial(method, **options)
+        estimate = allowing_staggering(panel, estimate, again, sample.categories(panel.names))
     checks = partial(_checks, panel, estimate, is_default) if panel.dynamic_linear else None
     return Fit(
         formula,

@@ -168,9 +168,9 @@ class Block:
         """The same positions from every panel."""
         return self._map(lambda a: a.take(units, axis=-1))
 
-    def head(self, units: int) -> Self:
-        """The first few, without a copy."""
-        return self._map(lambda a: a[..., :units])
+    def part(self, units: slice) -> Self:
+        """The same without a copy."""
+        return self._map(lambda a: a[..., units])
 
     def rows(self, which: Any) -> "Block":
         """The same positions in time from every unit, with the columns that are written out."""

@@ -67,17 +67,25 @@ class TwoWayBlock(Block):
         return pairs - pairs.mean(2, keepdims=True)
 
     def index_variance(self, covariance: Array, weights: Array) -> Array:
-        pairs, shares = self.index_covariance(covariance), weights / (weights.sum(1, keepdims=True) + TINY)
-        with_mean = np.einsum("btun,bun->btn", pairs, shares)
-        return np.einsum("bttn->btn", pairs) - 2 * with_mean + dot(shares, with_mean)[:, None]
+        shares = weights / (weights.sum(1, keepdims=True) + TINY)
+        with_mean = self._times(covariance[0], shares)
+        own = np.r_[0, covariance[0].diagonal()][self.dummy]
+        return own - 2 * with_mean + dot(shares, with_mean)[:, None]
 
     def variance_of_sums(self, covariance: Array, rows: Array) -> Array:
         named, rows = self.named, rows[0]
-        pairs = np.pad(covariance[0, named:, named:], (1, 0))[self.dummy[0, :, None], self.dummy[0]]
-        of_dummies = np.einsum("jtn,jtn->jn", rows, np.einsum("tun,jun->jtn", pairs, rows))
+        of_dummies = dot(rows, self._times(covariance[0, named:, named:], rows))
         with_named = np.einsum("ktn,jtn->jkn", self._effects(covariance[:, :named])[0], rows)
         mixed = np.einsum("jkn,jkn->jn", with_named, np.einsum("ktn,jtn->jkn", self.x[0], rows))
         return super().variance_of_sums(covariance[:, :named, :named], rows[None]) + 2 * mixed + of_dummies
+
+    def _times(self, covariance: Array, rows: Array) -> Array:
+        """Each unit's D C D' times (J, T, n) rows, for its dummies D and their covariance C."""
+        padded, dummy = np.pad(covariance, (1, 0)), self.dummy[0]
+        if self.length < self.dummies:
+            return np.einsum("tun,jun->jtn", padded[dummy[:, None], dummy], rows)
+        by_dummy = np.array([padded[:, 1:] @ self._by_unit(own[None]) for own in rows])
+        return np.take_along_axis(by_dummy, dummy[None], 1)
 
     def _effects(self, coefficients: Array) -> Array:
         """The coefficient of each row's dummy: (1, J, K) to (1, J, T, n), or to (1, J, T, 1) if shared."""
@@ -112,7 +120,7 @@ class TwoWayBlock(Block):
         mixed_part = self._by_dummy(self.x * self.weight[:, None, None])
         if self._calendar().shape[1] == 1:  # so that one unit can stand for all
             curvature = np.full((1, self.length, 1), self.weight.sum())
-            return self.head(1)._joined(super().gram(), mixed_part, curvature)
+            return self.part(slice(1))._joined(super().gram(), mixed_part, curvature)
         return self._joined(super().gram(), mixed_part, np.broadcast_to(self.weight, self.y.shape))
 
     def concentrate(self, curvature: Array) -> tuple[Array, Array]:

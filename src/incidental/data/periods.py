@@ -28,11 +28,13 @@ def positions(labels: pd.Index, name: str) -> Array:
         return _steps(labels.asi8, name)  # type: ignore[attr-defined]
     if isinstance(labels, pd.TimedeltaIndex):
         return _steps(labels.to_numpy().view(np.int64), name)
-    if (numbers := _as_numbers(labels)) is not None:
-        return _steps(numbers, name)
-    if (calendar := _of_calendar(labels, name)) is not None:
-        return calendar
-    if (numbers := _of_numbered_labels(labels)) is not None:
+    if (numbers := _as_numbers(labels)) is None:
+        if (calendar := _of_calendar(labels, name)) is not None:
+            return calendar
+        numbers = _of_numbered_labels(labels)
+    if numbers is not None and _may_cross_a_century(numbers):
+        raise PanelError(f"{name!r} looks like years on both sides of 2000. Write them with four digits.")
+    if numbers is not None:
         return _steps(numbers, name)
     raise PanelError(
         f"The order of the periods in {name!r}, such as {labels[0]!r}, is ambiguous. "
@@ -76,6 +78,14 @@ def _of_numbered_labels(labels: pd.Index) -> Array | None:
     if any(match["next"] and not str(int(match["number"]) + 1).endswith(match["next"]) for match in found):
         return None
     return np.array([int(match["number"]) for match in found])
+
+
+def _may_cross_a_century(numbers: Array) -> bool:
+    """As 97, 98, 99, 0, 1 do: going round through 100 is a usual step, and the way between is a long one."""
+    if len(numbers) < 4 or not 0 <= numbers.min() < numbers.max() < 100:
+        return False
+    *steps, longest = np.sort(np.diff(np.sort(1.0 * numbers)))
+    return bool(100 - np.ptp(1.0 * numbers) <= max(steps) < longest / 10)
 
 
 def _of_dates(dates: pd.DatetimeIndex, name: str) -> Array:

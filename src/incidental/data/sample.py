@@ -1,5 +1,7 @@
 """An account of what became of the user's rows and terms."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,3 +41,11 @@ class Sample:
     weights: str | None = None  # their column
     variables: "Variables | None" = None
     notes: list[str] = field(default_factory=list)
+
+    def categories(self, names: Sequence[str]) -> list[list[int]]:
+        """The positions of each category's dummies among these regressors, if it has three or more."""
+        found = defaultdict(list)
+        for k, name in enumerate(names):
+            if len(self.sources[name].uses) == 1 and "[T." in name:
+                found[self.sources[name].term].append(k)
+        return [dummies for dummies in found.values() if len(dummies) >= 3]

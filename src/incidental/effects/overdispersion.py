@@ -17,6 +17,7 @@ from scipy import special
 
 from ..core.arrays import TINY, Array, dot
 from ..numerics.padding import side_by_side
+from ..progress import progress_bar
 from .dispersion import EVIDENCE
 
 BOUNDS = (-6, 12), (0, 1), (0, 3)  # of the three fields of `Overdispersion`
@@ -83,9 +84,13 @@ def overdispersion(blocks: Sequence[Counts]) -> Overdispersion | None:
 
     def loss(parameters: Array) -> float:
         model = Overdispersion(*parameters)
+        bar.update()
         return -sum(special.logsumexp(model.of_split(counts), 0).sum() for counts in sample) / units
 
-    best = scipy.optimize.minimize(loss, [0, 0, 0.5], jac="3-point", bounds=BOUNDS, options={"ftol": 1e-11})
+    with progress_bar(None, "trials") as bar:
+        best = scipy.optimize.minimize(
+            loss, [0, 0, 0.5], jac="3-point", bounds=BOUNDS, options={"ftol": 1e-11}
+        )
     return Overdispersion(*best.x) if -best.fun * units > EVIDENCE else None
 
 

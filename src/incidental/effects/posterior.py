@@ -74,7 +74,7 @@ class Posterior:
         zero, logs = 1 - block.y[0], []
         for level in self.levels:
             chances = abs(self.family.cdf(index + level) - zero) + 1e-12
-            logs.append(sum(np.log(chances[t : t + 20].prod(0)) for t in range(0, len(index), 20)))
+            logs.append(np.log(chances.prod(0)) if len(index) <= 20 else np.log(chances).sum(0))
         return special.softmax(logs, 0)
 
     def prior(self, group: Array, level: Array) -> Array:

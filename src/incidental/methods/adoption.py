@@ -4,63 +4,80 @@ It is a dummy, in either direction; or a dose, which has a common baseline until
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..core.arrays import Array
 from ..core.panel import Panel
+from .calendars import Categories, calendars, repeats
 
 FEW_DROP = 0.2  # of the units that switch: as many may drop the treatment again
-GLANCE, MANY_UNITS = 50, 20_000  # units that are looked at before all of them are, if those are so many
+GLANCE, SAMPLE = 50, 1_000  # units that are looked at before all of them are
 
 
 class Adoption(NamedTuple):
-    """Of a treatment, by a block's units."""
+    """Of a treatment, by a block's units. A unit has it on a date if any of its rows then does."""
 
     dates: Array  # (T, n)
     dose: Array  # (T, n), zero in the untreated rows
-    date: Array  # (n,), of the first treated row; or infinity
-    last_without: Array  # (n,), the date of the last other row; or minus infinity
+    date: Array  # (n,), the first with it; or infinity
+    last_without: Array  # (n,), or minus infinity
 
     @classmethod
-    def of(cls, dates: Array, dose: Array) -> "Adoption":
+    def of(cls, dates: Array, dose: Array, timed: bool) -> "Adoption":
         on = dose != 0
+        if not timed and repeats(dates):
+            cell = dates + (np.ptp(dates) + 1) * np.arange(dates.shape[1])
+            on = np.isin(cell, cell[on])
         return cls(dates, dose, np.where(on, dates, np.inf).min(0), np.where(on, -np.inf, dates).max(0))
 
 
-def adoptions(panel: Panel, k: int) -> list[Adoption] | None:
+class Switches(NamedTuple):
+    """The units' adoptions under one reading of a column."""
+
+    by_block: list[Adoption]
+
+    @property
+    def dates(self) -> Array:
+        """(2, n): each unit's `date` and `last_without`."""
+        return np.hstack([[own.date, own.last_without] for own in self.by_block])
+
+    @property
+    def share_dropping(self) -> float:
+        date, last_without = self.dates
+        return np.count_nonzero(last_without > date) / max(np.isfinite(date - last_without).sum(), 1)
+
+    @property
+    def are_staggered(self) -> bool:
+        """Of the units seen to adopt, one must be a control for a treated unit, and one must have one."""
+        date, last_without = self.dates
+        seen = np.isfinite(date - last_without) & (last_without < date)
+        return (
+            seen.any() and date.min() <= last_without[seen].max() and date[seen].min() <= last_without.max()
+        )
+
+
+def adoptions(panel: Panel, k: int, categories: Categories) -> list[Adoption] | None:
     """For each block, if units adopt column k at several dates, and seldom drop it."""
     longest = max(panel.blocks, key=lambda block: block.length)
-    if not _has_two_values(longest.head(GLANCE).column(k)[0]):
+    if not _has_few_values(longest.part(slice(GLANCE)).column(k)[0]):
         return None
-    if panel.n_units[0] > MANY_UNITS and _comes_and_goes(panel, k):
-        return None
-    for doses in _as_doses([block.column(k)[0] for block in panel.blocks]):
-        if not (found := list(map(Adoption.of, _dates(panel, doses), doses))):
+    if (step := int(panel.n_units[0]) // SAMPLE) > 5:
+        sample = replace(panel, blocks=[block.part(slice(None, None, step)) for block in panel.blocks])
+        if min((own.share_dropping for own in _readings(sample, k, categories)), default=0) > 2 * FEW_DROP:
             return None
-        date, last_without = (
-            np.hstack([own.date for own in found]),
-            np.hstack([own.last_without for own in found]),
-        )
-        switches = np.isfinite(date - last_without)
-        if (drops := last_without >= date).sum() <= FEW_DROP * switches.sum():
-            seen = switches & ~drops  # to adopt. One of them must be a control, and one must have one.
-            is_staggered = date.min() <= last_without[seen].max(initial=-np.inf)
-            return found if is_staggered and date[seen].min() <= last_without.max() else None
-    return None
+    readings = _readings(panel, k, categories)
+    return next(
+        (own.by_block for own in readings if own.share_dropping <= FEW_DROP and own.are_staggered), None
+    )
 
 
-def _dates(panel: Panel, doses: Sequence[Array]) -> list[Array]:
-    """Of each block's rows, if known. Periods whose labels have no order are ranked by the share treated."""
-    dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
-    if dates or not panel.two_way or panel.is_network:
-        return dates
-    periods = [block.period[0] for block in panel.blocks if block.period is not None]
-    period, dose = (np.hstack([own.ravel() for own in field]) for field in (periods, doses))
-    rank = pd.Series(np.bincount(period, dose != 0) / np.bincount(period).clip(1)).rank().to_numpy()
-    return [rank[own] for own in periods]
+def _readings(panel: Panel, k: int, categories: Categories) -> Iterator[Switches]:
+    for doses in _as_doses([block.column(k)[0] for block in panel.blocks]):
+        for dates in calendars(panel, categories, doses):
+            yield Switches([Adoption.of(*own, panel.timed) for own in zip(dates, doses, strict=True)])
 
 
 def _as_doses(columns: Sequence[Array]) -> Iterator[list[Array]]:
@@ -68,7 +85,7 @@ def _as_doses(columns: Sequence[Array]) -> Iterator[list[Array]]:
 
     They are scaled so that a typical dose is one.
     """
-    if not all(map(_has_two_values, columns)):
+    if not all(map(_has_few_values, columns)):
         return
     ends = np.hstack([[values.min(0), values.max(0)] for values in columns])
     rounding = _rounding(ends)
@@ -80,24 +97,16 @@ def _as_doses(columns: Sequence[Array]) -> Iterator[list[Array]]:
             yield [own * ((abs(own) > rounding) / typical) for own in doses]
 
 
-def _has_two_values(values: Array) -> bool:
-    """At most, in each unit."""
+def _has_few_values(values: Array) -> bool:
+    """Two in each unit, and at most one between them, as for a year that is partly treated."""
     low, high = values.min(0), values.max(0)
-    return bool(np.minimum(values - low, high - values).max() <= _rounding(np.array([low, high])))
+    rounding = _rounding(np.array([low, high]))
+    if not (between := np.minimum(values - low, high - values) > rounding).any():
+        return True
+    return bool(
+        (values.max(0, initial=-np.inf, where=between) - values).max(initial=0, where=between) <= rounding
+    )
 
 
 def _rounding(values: Array) -> float:
     return float(1e-9 * np.ptp(values) + 1e-14 * abs(values).max())
-
-
-def _comes_and_goes(panel: Panel, k: int) -> bool:
-    """Whether most units that switch do so both ways, to judge from a few in each block."""
-    switches = both_ways = 0.0
-    for block in panel.blocks:
-        if (dates := panel.dates(few := block.head(GLANCE))) is None:
-            return False
-        x = np.take_along_axis(few.column(k)[0], np.argsort(dates, 0), 0)
-        rises, falls = ((sign * np.diff(x, axis=0) > _rounding(x)).any(0) for sign in (1, -1))
-        switches += block.weight.size * (rises | falls).mean()
-        both_ways += block.weight.size * (rises & falls).mean()
-    return bool(both_ways > switches / 2)

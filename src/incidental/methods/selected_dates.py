@@ -27,8 +27,8 @@ Assignment = Callable[[Sequence[int]], tuple[list[int], Array]]
 
 UNITS_AN_AGE = 200  # with fewer, `dropout` makes only a part of its correction for gaps
 UNTIMED = (
-    "Units have unequal numbers of rows. If those are dates, pass time=, so that the errors can allow for "
-    "units that leave or enter because of their outcomes."
+    "Units have unequal numbers of rows. If those are dates, pass time= as numbers or dates, so that the "
+    "errors can allow for units that leave or enter because of their outcomes."
 )
 
 

@@ -27,6 +27,7 @@ from ..numerics.covariance import listed
 from ..numerics.linalg import inverse
 from .adoption import Adoption, adoptions
 from .allowance import holding_both, is_slight
+from .calendars import Categories
 from .serial_correlation import p_text
 
 LEVEL = 0.05
@@ -35,10 +36,16 @@ MOVED = 0.5  # standard errors, past which any other slope's distance counts too
 
 
 @np.errstate(all="ignore")  # as when the method made its `influence`
-def allowing_staggering(panel: Panel, estimate: Estimate, method: Callable[[Panel], Estimate]) -> Estimate:
-    """For one panel, and that method's estimate with clustered errors."""
-    exogenous = [k for k in range(len(panel.names)) if k not in panel.lags and k not in panel.feedback]
-    treatments = {k: found for k in exogenous if (found := adoptions(panel, k))}
+def allowing_staggering(
+    panel: Panel, estimate: Estimate, method: Callable[[Panel], Estimate], categories: Categories
+) -> Estimate:
+    """For one panel, and that method's estimate with clustered errors.
+
+    If a treatment may respond to the errors, no instrument can tell that from growth. Its terms are then
+    taken for exogenous, and the allowance is made whatever the test says.
+    """
+    candidates = sorted(set(range(len(panel.names))).difference(panel.lags, *categories))
+    treatments = {k: found for k in candidates if (found := adoptions(panel, k, categories))}
     if not treatments:
         return estimate
     longer, terms = _with_varying_effects(panel, treatments)
@@ -53,9 +60,12 @@ def allowing_staggering(panel: Panel, estimate: Estimate, method: Callable[[Pane
     tested = [*terms.values(), total(terms.values())] if len(terms) > 1 else [*terms.values()]
     p_values = [min(len(tested) * _wald_test(other, own), 1) for own in tested]
     p, distance = min(p_values), other.beta[0, : len(panel.names)] - estimate.beta[0, : len(panel.names)]
-    if p < LEVEL:
+    if p < LEVEL or terms.keys() & panel.feedback.keys():
         moved = np.flatnonzero(abs(distance) > MOVED * estimate.se[0, : len(distance)]).tolist()
-        columns = {*moved, *(k for k, own in zip(terms, p_values, strict=False) if own < LEVEL)}
+        columns = {
+            *moved,
+            *(k for k, own in zip(terms, p_values, strict=False) if own < LEVEL or k in panel.feedback),
+        }
     else:
         columns = {k for k in terms if len(treatments) == 1 and _spread(longer, k) > WEAK * _spread(panel, k)}
     return _allowing(panel, estimate, other, sorted(columns), list(terms), p)

@@ -5,7 +5,8 @@ Its law depends on the trials' chances p, or their outcomes, only through the me
 
     the sum over j of  C(r, j) e_j ((z - 1) / 2)^j ((z + 1) / 2)^(r - j).
 
-The time grows as T r, where that of `counts.count_chances` grows as T^2.
+Newton's identities give those means from the sums of the powers of 2p - 1. So the time grows as T r,
+where that of `counts.count_chances` grows as T^2.
 """
 
 from functools import cache
@@ -22,10 +23,12 @@ def subset_count_chances(success: Array, size: int) -> Array:
     """From the (T, ...) chances of success, the (r + 1, ...) chances of each count, for r = min(T, size)."""
     if len(success) <= size:
         return count_chances(success)
-    sums = np.zeros((size + 1, *success.shape[1:]))  # of the products over all sets
-    sums[0] = 1
-    for chance in success:
-        sums[1:] += (2 * chance - 1) * sums[:-1]
+    opposite, power = 1 - 2 * success, -np.ones(success.shape)
+    sums, of_powers = np.ones((2, size + 1, *success.shape[1:]))  # the first, of the sets' products
+    for j in range(1, size + 1):
+        power *= opposite
+        of_powers[j] = power.sum(0)
+        sums[j] = np.einsum("i...,i...->...", sums[:j], of_powers[j:0:-1]) / j
     return np.tensordot(_coefficients(size) / special.binom(len(success), np.arange(size + 1)), sums, 1)
 
 
