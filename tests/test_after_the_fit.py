@@ -2,6 +2,7 @@
 
 import pickle
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -243,3 +244,36 @@ def test_names_stay_text_in_a_table(simulate):
     # After a line break, LaTeX would read a bare bracket as a length.
     assert r"\\{}[" in inc.table(fit, coef_fmt="b:.3f \n [ci95l:.3f, ci95u:.3f]").to_latex()
     assert fit.wald_test(f"{name} = 0").pvalue == pytest.approx(fit.pvalues[name])
+
+
+def test_a_date_between_the_fits_periods_is_refused():
+    data = autoregression(np.random.default_rng(0), 0.5, 1).eval("t = 2 * t")
+    fit, new = inc.fit("y ~ lag(y) + x | id", data, time="t"), pd.DataFrame({"id": [0, 1], "t": 10, "x": 0})
+    assert fit.predict(new).notna().all()
+    with pytest.raises(inc.PanelError, match="between the fit's periods"):
+        fit.predict(new.assign(t=[10, 9]))
+
+
+def test_a_long_run_effect_is_not_named_after_a_lead():
+    data = autoregression(np.random.default_rng(0), 0.5, 1, periods=8)
+    data = data.assign(lead_x=data.groupby("id")["x"].shift(-1), x1=data.groupby("id")["x"].shift())
+    assert list(inc.fit("y ~ lag(y) + lead_x + x1 + x | id", data, time="t").long_run_effects().index) == [
+        "x"
+    ]
+
+
+def test_an_infinite_interval_shows_in_a_table_and_a_plot():
+    data = autoregression(np.random.default_rng(0), 0.99, 0, units=40, periods=4)
+    comparison = inc.compare("y ~ lag(y) + x | id", data, time="t", endogenous="x")
+    fit = comparison.fits["collapsed"]
+    assert np.isinf(fit.conf_int()).all(axis=None)
+    assert "are infinite" in " ".join(str(inc.table(fit)).split())
+    ax = comparison.plot("x")[0]
+    lengths = [np.ptp(line.get_segments()[0][:, 0]) for line in ax.collections]
+    assert np.argmax(lengths) == list(comparison.fits).index("collapsed")
+    plt.close(ax.figure)
+
+
+def test_a_table_takes_digits():
+    fit = inc.fit("y ~ x | id", autoregression(np.random.default_rng(0), 0, 1))
+    assert inc.table(fit, digits=1).to_frame().iloc[0, 0].startswith(f"{fit.params['x']:.1f}*")

@@ -149,3 +149,10 @@ def test_limits_agree_with_simulation(design, methods):
 def test_refusals(call, message):
     with pytest.raises(inc.PanelError, match=message):
         call()
+
+
+def test_an_infinite_mean_count_has_no_average_effect():
+    with pytest.raises(inc.PanelError, match="tail is so heavy"):
+        inc.limit(inc.Design("poisson", [0, 1], 1.0, stats.expon()), parameter="effect")
+    lighter = inc.Design("poisson", [0, 1], 1.0, stats.expon(scale=0.5))
+    assert inc.limit(lighter, parameter="effect") == pytest.approx(2 * np.expm1(1), rel=1e-4)

@@ -170,3 +170,11 @@ def test_discrete_effects_need_not_be_whole_numbers():
     design = inc.Design(periods=3, rho=0.5, start=(0, 1), effects=stats.bernoulli(0.3, loc=-1.5))
     row = inc.monte_carlo(design, 5000, ["mle"], 20).iloc[0]
     assert row["truth"] + row["bias"] == pytest.approx(inc.limit(design, "mle"), abs=0.01)
+
+
+def test_a_fit_with_the_textbooks_errors_is_studied_with_them(simulate):
+    def errors(clustered, **options):
+        fit = inc.fit("y ~ a | id", simulate("gaussian"), cluster=clustered)
+        return inc.monte_carlo(fit, methods={"recast": options}, replications=3).draws["se"].tolist()
+
+    assert errors(False) == errors(True, cluster=False) != errors(True)

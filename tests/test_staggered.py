@@ -270,3 +270,8 @@ def test_tests_see_a_clear_effect_of_either_sign():
         average = fit.details["staggered"]["policy"]["effect"]
         assert fit.wald_test([f"policy = {average}", f"x = {fit.params['x']}"]).pvalue > 0.2
         assert fit.linear_combination(f"policy + x / 100 = {average}")["pvalue"].item() > 0.2
+
+
+def test_a_study_of_such_a_fit_says_that_its_intervals_are_shorter():
+    with pytest.warns(inc.PanelWarning, match="staggered.*shorter than the fit's"):
+        inc.monte_carlo(inc.fit("y ~ policy | id + t", rollout()[0]), replications=2)

@@ -13,7 +13,7 @@ from formulaic.errors import DataMismatchWarning
 from ..core.arrays import Array
 from ..errors import PanelError
 from .columns import column, frame, index_levels, labelled, look_up, variable
-from .rows import Rows
+from .rows import Clock, Rows
 from .sample import Sample
 from .terms import Encoding
 from .variables import Variables
@@ -103,6 +103,8 @@ def _with_past(
     new_keys = pd.DataFrame({unit: tidy_labels(column(data, unit)), time: column(data, time)})
     old_times = pd.Series(old.clock.labels).reindex(old.clock.code).reset_index(drop=True)
     keys = pd.concat([new_keys, pd.DataFrame({unit: tidy_labels(old.unit_labels), time: old_times})])
+    if np.ptp(Clock(keys[time], True).time[len(data) :][old.clock.code >= 0]) > np.ptp(old.clock.positions):
+        raise PanelError(f"Some new values of {time!r} fall between the fit's periods, and so have no lags.")
     codes = pd.DataFrame({name: labelled(keys[name])[0] for name in (unit, time)})
     is_new = np.arange(len(keys)) < len(data)
     keep = is_new | ~codes.duplicated().to_numpy()

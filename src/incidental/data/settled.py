@@ -35,7 +35,9 @@ def _originals(variables: Variables) -> dict[str, str]:
     model, timeline = variables.encoding.model, variables.rows.timeline
     values = {name: as_numbers(own) for name, own in variables.values.items() if name != model.outcome_column}
     found = [(timeline.copied_lag(values[a], values[b]), a, b) for a, b in permutations(values, 2)]
-    return {copy: original for lag, copy, original in sorted(found) if lag}
+    newest = {copy: original for lag, copy, original in sorted(found) if lag}
+    of_leads = {lead: x for x, lead in newest.items() if x in lead}  # as x is the original of lead_x
+    return {copy: of_leads.get(original, original) for copy, original in newest.items()} | of_leads
 
 
 def _settled_name(sample: Sample, variables: Variables, originals: Mapping[str, str], name: str) -> str:

@@ -36,7 +36,6 @@ class Bounds(NamedTuple):
 
 def unit_bounds(posterior: Posterior) -> Bounds:
     panel, totals, growth = posterior.panel, [], np.zeros((2, len(posterior.effects)))
-    counted = rows_to_count(panel.n_units[0])
     with progress_bar(sum(block.y.size for block in panel.blocks), "rows") as bar:
         for block, chain, index, group in zip(
             panel.blocks, posterior.chains, posterior.index, posterior.group, strict=True
@@ -44,6 +43,7 @@ def unit_bounds(posterior: Posterior) -> Bounds:
             shifts = [effect.move(block, chain).shift(posterior.beta) for effect in posterior.effects]
             targets, which, factor = _targets(shifts)
             own = np.zeros((2, 2, len(targets), block.weight.size))
+            counted = rows_to_count(panel.n_units[0], block.length)
             for units in runs(panel.family, block.y[0], index, targets, group, chain, counted):
                 own += _run_bounds(posterior, units)
             values, slopes = np.where(factor > 0, own[:, :, which], own[:, ::-1, which]) * factor

@@ -53,7 +53,7 @@ def _working_prior(family: Family, index: Array) -> tuple[Curve, Array]:
     """The (points, T, n) curve at its points, and their (points, n) weights: a bump at each even odds."""
     scale, index = family.index_scale, index - middle(index)
     near = index.clip(-6 * scale, 6 * scale)  # so that an outlier cannot thin out the points
-    alpha = np.linspace(-near.max(0) - 3.5 * scale, 3.5 * scale - near.min(0), 18 + len(index) // 2)
+    alpha = np.linspace(-near.max(0) - 3.5 * scale, 3.5 * scale - near.min(0), min(24 + len(index), 32))
     curve = Curve(family, index, alpha[:, None])
     bumps = np.square(curve.eta) / (-4 * scale**2)
     return curve, np.exp(bumps.clip(-100, 0, out=bumps), out=bumps).sum(1)

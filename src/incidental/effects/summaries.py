@@ -202,9 +202,12 @@ class Units:
         return np.vstack([alpha[0] - 3 * reach, alpha, alpha[-1] + 3 * reach]), spacing
 
 
-def rows_to_count(units: float) -> int:
-    """The bounds close geometrically in these rows, and need close no faster than their errors fall."""
-    return min(max(2 + round(units).bit_length() * 3 // 4, FEWEST), LONGEST)
+def rows_to_count(units: float, length: int) -> int:
+    """The bounds close geometrically in these rows, and need close no faster than their errors fall.
+
+    In a very long unit, more of them add little to the cost of a row.
+    """
+    return min(max(2 + round(units).bit_length() * 3 // 4, length // 3, FEWEST), LONGEST)
 
 
 def runs(

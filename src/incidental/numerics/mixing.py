@@ -17,6 +17,7 @@ from scipy import special
 from ..core.arrays import Array
 from ..core.block import Block
 from ..core.panel import Panel
+from ..progress import progress_bar
 from .profile import fitted_effects
 
 POINTS = np.linspace(-6, 6, 61)[:, None]  # of u
@@ -66,12 +67,14 @@ def estimate_mixing(panel: Panel, beta: Array, auxiliary: Mapping[str, float]) -
     delta, variance = _regress(mixing, panel.blocks, np.hstack(fitted))
     mixing = replace(mixing, delta=delta, spread=np.sqrt(variance + scale**2 / 4))
     w = np.vstack([mixing.covariates(block) for block in blocks])
-    for _ in range(NORMAL_STEPS):
-        chances = np.hstack([mixing.posterior(block)[1] for block in blocks])
-        mean = (POINTS * chances).sum(0)
-        delta, between = _regress(mixing, blocks, w @ mixing.delta + mixing.spread * mean)
-        within = mixing.spread**2 * ((POINTS - mean) ** 2 * chances).sum(0).mean()
-        mixing = replace(mixing, delta=delta, spread=np.sqrt(between + within))
+    with progress_bar(NORMAL_STEPS, "steps") as bar:
+        for _ in range(NORMAL_STEPS):
+            chances = np.hstack([mixing.posterior(block)[1] for block in blocks])
+            mean = (POINTS * chances).sum(0)
+            delta, between = _regress(mixing, blocks, w @ mixing.delta + mixing.spread * mean)
+            within = mixing.spread**2 * ((POINTS - mean) ** 2 * chances).sum(0).mean()
+            mixing = replace(mixing, delta=delta, spread=np.sqrt(between + within))
+            bar.update()
 
     likelihood = special.softmax(np.hstack([mixing.table(block)[1] for block in blocks]), 0)
     prior = free_masses(likelihood, np.ones(len(w)), special.softmax(mixing.log_prior[:, 0]), FREE_STEPS)

@@ -72,9 +72,15 @@ def forest(table: pd.DataFrame, recommended: str, parameters: Sequence[str] | No
     axes = plt.subplots(len(names), figsize=size, layout="constrained", squeeze=False)[1][:, 0]
     for ax, name in zip(axes, names, strict=True):
         rows = _rows(table, name)
+        values = rows[["estimate", "lower", "upper"]].to_numpy()
+        low, high = np.quantile(values[np.isfinite(values)], [0, 1])
+        margin = max((high - low) / 5, rows["se"].min())  # to where an infinite interval ends in an arrow
         for place, row in enumerate(rows.to_dict("records")):
-            style = STYLES[row["method"]]
-            ax.hlines(place, row["lower"], row["upper"], color=style.light)
+            style, ends = STYLES[row["method"]], np.array([row["lower"], row["upper"]])
+            drawn = ends.clip(low - margin, high + margin)
+            ax.hlines(place, *drawn, color=style.light)
+            for side in np.flatnonzero(np.isinf(ends)):
+                ax.plot(drawn[side], place, marker="<>"[side], color=style.light)
             ax.plot(row["estimate"], place, marker=style.marker, color=style.light)
             if row["method"] == recommended:
                 ax.axvline(row["estimate"], color=style.light, linestyle=":", linewidth=1)

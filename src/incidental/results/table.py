@@ -103,9 +103,14 @@ def table(fits: Fit | Sequence[Fit] | Mapping[str, Fit], **options: Any) -> Tabl
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise PanelError("table takes a list of fits, or a dictionary from headings to fits.")
     columns = [Specification(fit) for fit in fits]
+    unbounded = [f"({j + 1})" for j, fit in enumerate(fits) if np.isinf(fit.conf_int()).any(axis=None)]
+    if unbounded and "notes" in layout:
+        layout["notes"] += (
+            f" Some intervals in {', '.join(unbounded)} are infinite, whatever the errors suggest."
+        )
     # Three decimals, or as many as give the least standard error two digits.
     least = min(column.__maketables_coef_table__["se"].min() for column in columns)
-    decimals = int(np.clip(1 - np.floor(np.log10(least)), 3, 12))
+    decimals = options.pop("digits", int(np.clip(1 - np.floor(np.log10(least)), 3, 12)))
     layout["coef_fmt"] = f"b:.{decimals}f* \n (se:.{decimals}f)"
     labels, names = options.get("labels") or {}, [name for fit in fits for name in fit.effect_names]
     layout["felabels"] = {name: f"{labels.get(name, name)} effects" for name in names}

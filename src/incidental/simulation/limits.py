@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from scipy import special
+
 from ..effects.average import Averages
 from ..effects.effect import Averaged, ColumnEffect
 from ..errors import PanelError
 from ..methods.registry import choose
 from .design import Design, strata
 from .population import Population, check_size
+from .quadrature import quadrature
 
 EFFECTS = ("effect", "bound_lower", "bound_upper")
 
@@ -39,6 +43,9 @@ def limit(
     wants_effect = parameter in EFFECTS and bool(designs[0].coefficients)
     if parameter not in (None, *names) and not wants_effect:
         raise PanelError(f"The design has no parameter {parameter!r}. Choose from {', '.join(names)}.")
+    if wants_effect and designs[0].model.counts:
+        for each in designs:
+            _require_mean_count(each)
     panel = Population(designs).panel()
     chosen = choose(panel, method)
     for each in designs:
@@ -52,3 +59,13 @@ def limit(
             return float(averages.point(not chosen.plug_in).value[0])
         return float(averages.bounds()[parameter == "bound_upper"].value[0])
     return float(estimate.params[0, panel.reported[parameter or names[0]]])
+
+
+def _require_mean_count(design: Design) -> None:
+    nodes, mass = quadrature(design.effects)
+    is_far, part = mass[::-1].cumsum()[::-1] < 1e-12, special.softmax(nodes + np.log(mass + 1e-300))
+    if part[is_far].sum() > 1e-3:
+        raise PanelError(
+            "The effects' upper tail is so heavy that the mean count, and with it the average effect, is "
+            "infinite or beyond computing."
+        )

@@ -1,5 +1,6 @@
 """Simulation studies: many panels drawn, fitted in batches, and summarised with their Monte Carlo error."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,8 @@ from ..core.estimate import Estimate
 from ..core.growth import in_changes, in_levels
 from ..core.method import Method
 from ..core.panel import Panel
-from ..errors import PanelError, whole_number
+from ..errors import PanelError, PanelWarning, whole_number
+from ..methods.allowance import CAUSES
 from ..methods.defaults import recommended
 from ..methods.mle import MLE
 from ..methods.registry import choose
@@ -30,6 +32,15 @@ Sampler = Callable[[np.random.Generator, int], Panel]  # draws a batch of this m
 Options = Mapping[str, Mapping[str, Any]]  # by method
 Methods = Sequence[str] | Options | None
 WAITING = 64  # batches handed to an executor at once
+CHECKS = (
+    "correlation",
+    "slopes",
+    "staggered",
+)  # further `details`, where a default has found its model wanting
+UNCHECKED = (
+    "This fit's intervals allow for a possible bias (see its details: {}). The study draws from a model "
+    "without that bias and makes no such allowance, so its intervals are shorter than the fit's."
+)
 
 
 def monte_carlo(
@@ -59,7 +70,8 @@ def monte_carlo(
     {'mle': 0.5, 'recast': 0.0}
     """
     sampler, truth = _source(design, n_units)
-    return simulate(sampler, truth, methods, replications, seed, executor, progress)
+    common = {"cluster": False} if isinstance(design, Fit) and not design._clustered else {}
+    return simulate(sampler, truth, methods, replications, seed, executor, progress, **common)
 
 
 def simulate(
@@ -70,14 +82,15 @@ def simulate(
     seed: int = 0,
     executor: Any = None,
     progress: bool = False,
+    **common: Any,
 ) -> Study:
-    """`monte_carlo` for any source of batches."""
+    """`monte_carlo` for any source of batches. Options in `common` go to every method."""
     whole_number("replications", replications, 2)
     whole_number("seed", seed, 0)
     if executor is not None and not hasattr(executor, "submit"):
         raise PanelError("executor must be an object with a submit method.")
     example = sampler(np.random.default_rng(seed), 1)
-    options = _options(methods, example)
+    options = {name: {**common, **own} for name, own in _options(methods, example).items()}
     size = batch_size(sum(block.y.size for block in example.everyone.blocks), example.width)
     jobs = ((seed, first, min(size, replications - first)) for first in range(0, replications, size))
     values, failures = [], []
@@ -102,6 +115,8 @@ def _source(design: Design | Sequence[Design] | Fit, n_units: int | None) -> tup
                 "A weighted fit does not say how to draw new rows, since its weights may be sampling weights "
                 "or precisions. Simulate from the unweighted fit."
             )
+        if causes := [name for name in (*CAUSES, *CHECKS) if name in estimate.details]:
+            warnings.warn(UNCHECKED.format(", ".join(causes)), PanelWarning, stacklevel=3)
         if panel.growth is not None:
             return _growth_sampler(panel, estimate), truth
         auxiliary = {name: truth[name] for name in estimate.auxiliary}
