@@ -67,3 +67,12 @@ def test_where_the_older_row_says_nothing_gmm_serves_in_its_place():
     unit, t = np.indices(y.shape).reshape(2, -1)
     fit = inc.fit("y ~ lag(y, 4) | id", pd.DataFrame({"id": unit, "t": t, "y": y.ravel()}), time="t")
     assert _second_opinion(fit._panel, fit._estimate, True)[0].se[0, 0] < 0.15
+
+
+def test_the_chapters_mean_of_the_demeaned_instrument_times_the_errors():
+    rho, periods, apart = 0.6, 7, np.arange(2, 7)
+    errors = np.random.default_rng(0).normal(size=(200_000, periods + 2))
+    older = scipy.signal.lfilter([1], [1, -rho], errors)[:, :-2]
+    moments = np.vecdot(older - older.mean(1, keepdims=True), errors[:, 2:])
+    formula = -(periods - apart) @ rho ** (apart - 2) / periods
+    assert moments.mean() == pytest.approx(formula, abs=4 * scipy.stats.sem(moments))
