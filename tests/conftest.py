@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -40,3 +41,17 @@ def simulate():
         return data[rng.random(len(data)) < 0.8].reset_index(drop=True) if ragged else data
 
     return draw
+
+
+@pytest.fixture
+def peak_memory():
+    """The most bytes that a call holds at once."""
+
+    def measure(call):
+        tracemalloc.start()
+        call()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    return measure

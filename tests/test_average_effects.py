@@ -257,3 +257,12 @@ def test_a_slope_of_exactly_zero_leaves_its_effect_uncertain(family):
     assert tied.effect == pytest.approx(0, abs=1e-9)
     assert tied.se == pytest.approx(nearly.se, rel=0.1)
     assert tied.upper - tied.lower == pytest.approx(nearly.upper - nearly.lower, rel=0.15)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_memory_is_linear_in_a_categorys_levels(family, peak_memory):
+    rng, rows, levels = np.random.default_rng(0), 6_000, 40
+    data = pd.DataFrame(
+        {"id": np.arange(rows) // 6, "c": rng.integers(levels, size=rows), "y": rng.poisson(2, rows)}
+    )
+    assert peak_memory(inc.fit("y ~ C(c) | id", data, family).average_effects) < 12 * 8 * rows * levels

@@ -11,9 +11,8 @@ from studies.effect_intervals import Population, continuous, normal, treatment
 import incidental as inc
 from incidental.core.families import FAMILIES
 from incidental.effects import summaries
-from incidental.effects.average import Average
 from incidental.effects.effect import Shift
-from incidental.effects.interval import interval
+from incidental.effects.interval import Average, interval
 from incidental.effects.programme import Programme
 from incidental.effects.summaries import Units
 from incidental.numerics.chain import states

@@ -419,3 +419,11 @@ def test_trade_flows_need_their_clusters_named_and_then_cover():
         inc.fit(formula, trade(seed), "poisson", cluster="pair").conf_int().loc["x"] for seed in range(200)
     ]
     assert sum(lower < -1 < upper for lower, upper in ends) >= 183
+
+
+def test_a_lone_unit_among_very_long_ones_borrows_in_linear_memory(peak_memory):
+    unit, t = np.indices((12, 6_000)).reshape(2, -1)
+    y = signal.lfilter([0.2], [1, -0.8], np.random.default_rng(0).normal(size=len(t)))
+    data = pd.DataFrame({"id": unit, "t": t, "x": 1.0 * (unit == 0) * (t >= 3_000), "y": y})
+    assert peak_memory(lambda: inc.fit("y ~ x | id", data, time="t")) < 40 * data.memory_usage().sum()
+    assert inc.fit("y ~ x | id", data, time="t").bse["x"] == pytest.approx(np.sqrt(2 / 3_000), rel=0.5)

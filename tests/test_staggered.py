@@ -1,7 +1,5 @@
 """A treatment that units adopt at different dates."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,12 +186,9 @@ def test_the_first_year_may_be_partly_treated():
 
 
 @pytest.mark.parametrize("family", ["gaussian", "logit"])
-def test_memory_is_linear_in_the_people_of_a_state(family):
+def test_memory_is_linear_in_the_people_of_a_state(family, peak_memory):
     data = pd.concat([survey(states=12)[0]] * 8).assign(y=lambda d: 1.0 * (d["y"] > 0))
-    tracemalloc.start()
-    inc.fit("y ~ policy | state + year", data, family)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_memory(lambda: inc.fit("y ~ policy | state + year", data, family))
     assert peak < 20 * data.memory_usage().sum()
 
 
@@ -275,3 +270,33 @@ def test_tests_see_a_clear_effect_of_either_sign():
 def test_a_study_of_such_a_fit_says_that_its_intervals_are_shorter():
     with pytest.warns(inc.PanelWarning, match="staggered.*shorter than the fit's"):
         inc.monte_carlo(inc.fit("y ~ policy | id + t", rollout()[0]), replications=2)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("family", ["poisson", "logit"])
+def test_an_average_effect_grows_only_towards_the_second_estimate(family, sign):
+    data = rollout(0.1, family=family, units=6_000)[0]
+    data["policy"] = data["policy"] if sign > 0 else 1 - data["policy"]
+    fit = inc.fit("y ~ policy + x | id + t", data, family)
+    row, scale = fit.average_effects().loc["policy"], fit.details["staggered"]["policy"]["effect"]
+    near, far = sorted(sign * row[["lower", "upper"]])
+    assert abs(row["effect"]) < 1.96 * row["se"] and 0 < near < sign * row["effect"]
+    assert far > sign * row["effect"] * scale / fit.params["policy"]
+
+
+def test_a_combination_of_collinear_terms_does_not_depend_on_their_origin():
+    data = rollout(0.3)[0].eval("age = 40 + t * (1 + id % 3 / 4) + id % 11")
+    far, near = (
+        inc.fit(f"y ~ policy + {age} + I({age}**2) | id + t", data.eval("near = age - 50"))
+        for age in ("age", "near")
+    )
+    slope = far.linear_combination("age + 100 * I(age ** 2)").iloc[0]
+    assert "staggered" in far.details and slope["se"] == pytest.approx(near.bse["near"], rel=0.01)
+
+
+@pytest.mark.parametrize("terms", ["C(size) + C(t)", "C(t) + C(size)"])
+def test_a_category_that_seldom_changes_is_no_calendar(terms):
+    data = rollout()[0].eval("size = id % 5 + (id % 3 == 0) * (t > id % 7)")
+    expected = interval("y ~ policy + C(size) | id + t", data)
+    assert interval(f"y ~ policy + {terms} | id", data) == pytest.approx(expected, abs=0.01)
+    assert not inc.fit("y ~ policy + C(size) | id", data).details

@@ -54,6 +54,13 @@ class Absorbed(NamedTuple):
         return self._replace(collinear=self.collinear[list(keep)])
 
 
+class Category(NamedTuple):
+    """One among the regressors."""
+
+    dummies: list[int]  # their columns
+    in_order: bool  # whether the base and then those follow the levels' own order
+
+
 class Redundant(NamedTuple):
     """(B, K) masks of the columns whose coefficients the data cannot determine."""
 

@@ -126,7 +126,7 @@ class Rows:
             raise PanelError(
                 f"{self.unit_name} {self.unit_labels[row]} has more than one row for {clock.name} "
                 f"{clock.labels[clock.code[row]]} ({len(repeats):,} repeated in all). Remove or combine the "
-                "repeats."
+                "repeats. If they are different people, leave out time= and put the period after the bar."
             )
         return order
 

@@ -15,13 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import TINY, Array, diagonal, total
-from ..core.estimate import Estimate
+from ..core.estimate import Estimate, Opinions
 from ..core.panel import Panel
 from ..methods.mle import mle, refit_effects
 from ..numerics.clusters import Totals, cluster_totals, covariance
 from ..numerics.covariance import observed_df, sandwich
+from ..progress import progress_bar
 from .bounds import unit_bounds
-from .effect import Averaged
+from .effect import Averaged, in_linear_model
+from .interval import Average
 from .iterated_posterior import posterior_totals
 from .plug_in import PlugIn, direct_slopes
 from .posterior import STRETCH, Posterior
@@ -29,18 +31,6 @@ from .slope_bias import SlopeBias
 from .with_feedback import binary_totals
 
 SHORT = 32  # rows: the longest binary unit that uses the iterated posterior
-
-
-class Average(NamedTuple):
-    """Each field has a value for each effect."""
-
-    value: Array
-    se: Array
-    skewness: Array | float = 0.0  # of the estimate, from the clusters' shares of its error
-    df: Array | float = np.inf  # of its variance, from the same
-    from_slopes: Array | float = 0.0  # the error that it would have if the units were all there are
-    allowance: Array | float = 0.0  # the part of its variance that allows for a bias
-    size: "Average | None" = None  # the average of the rows' absolute effects, as if the slopes were known
 
 
 class Contributions(NamedTuple):
@@ -129,13 +119,15 @@ class Averages:
     def _proportional(self, beta: Array) -> Contributions:
         """A linear effect needs no alpha. A count's is proportional to the row's mean, which y estimates."""
         family, totals, gradient = self.panel.family, [], np.zeros((len(self.effects), self.panel.width))
-        for block, row_weights in zip(self.blocks, self.weights, strict=True):
+        effects = [
+            in_linear_model(each.effect) if family.least_squares else each.effect for each in self.effects
+        ]
+        for block, members, row_weights in zip(self.blocks, self.members, self.weights, strict=True):
             eta = np.zeros(block.y.shape) if family.least_squares else np.log(block.y + TINY)
-            moves = [effect.move(block) for effect in self.effects]
-            if self.panel.weighted:  # which is here a linear model, so a move's weight scales its effect
-                moves = [move.only(row_weights) for move in moves]
-            totals.append(np.vstack([move.shift(beta).expansion(family, eta)[0].sum(1) for move in moves]))
-            for row, move in zip(gradient, moves, strict=True):
+            totals.append(np.empty((len(effects), block.weight.size)))
+            for own, row, effect, counts in zip(totals[-1], gradient, effects, members, strict=True):
+                move = effect.move(block).only(counts * row_weights)  # a weighted model here is linear
+                own[:] = move.shift(beta).expansion(family, eta)[0].sum(1)
                 row[move.columns] += direct_slopes(family, move, beta, eta, block.weight[0])
         return Contributions(totals, gradient)
 
@@ -156,13 +148,14 @@ class Averages:
         return Contributions(totals, self._posterior.gradient(totals))
 
     def _from_plug_in(self, plug_in: PlugIn, correct: bool) -> Contributions:
-        gradients = [plug_in.gradient(effect) for effect in self.effects]
-        if correct:
-            by_effect = [
-                plug_in.corrected_totals(*pair) for pair in zip(self.effects, gradients, strict=True)
-            ]
-        else:
-            by_effect = [plug_in.totals(effect) for effect in self.effects]
+        gradients, by_effect = [], []
+        with progress_bar(len(self.effects), "effects") as bar:
+            for effect in self.effects:
+                gradients.append(gradient := plug_in.gradient(effect))
+                by_effect.append(
+                    plug_in.corrected_totals(effect, gradient) if correct else plug_in.totals(effect)
+                )
+                bar.update()
         return Contributions([np.vstack(own) for own in zip(*by_effect, strict=True)], np.array(gradients))
 
     def _binary(self, totals_at: Callable[[float], list[Array]]) -> Contributions:
@@ -201,11 +194,26 @@ class Averages:
             of_slopes = diagonal(from_beta.cov)[0]
             if estimate.allowance is not None:
                 allowance = np.vecdot(contrasts[0] @ estimate.allowance[0], contrasts[0])
-        return self._with_errors(value, ways, variance + allowance)._replace(
+        average = self._with_errors(value, ways, variance + allowance)._replace(
             from_slopes=np.sqrt(abs(of_slopes) + allowance) / self.rows,
             allowance=allowance / self.rows**2,
             size=size,
         )
+        return (
+            average if estimate.opinions is None else self._with_opinion(average, gradient, estimate.opinions)
+        )
+
+    def _with_opinion(self, average: Average, gradient: Array, both: Opinions) -> Average:
+        """Only an effect's own slopes count. What the others take from the index, further terms restore."""
+        named = len(self.panel.names)
+        slopes, added = (
+            gradient[:, :named] / self.rows[:, None],
+            (both.wider.cov - both.plain.cov)[0, :named, :named],
+        )
+        own = slopes * [np.isin(range(named), each.effect.columns) for each in self.effects]
+        of_all, of_own = (np.vecdot(weights @ added, weights) for weights in (slopes, own))
+        distance = own @ (both.other.beta[0, :named] - both.plain.beta[0, :named])
+        return average.less(of_all - of_own)._replace(distance=distance, from_opinion=of_own)
 
     def _with_errors(self, value: Array, ways: Sequence[Totals], variance: Array) -> Average:
         skewness = ways[0].over_clusters(np.square(ways[0].values) * ways[0].values)[0] / (

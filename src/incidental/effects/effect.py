@@ -4,7 +4,7 @@ With S for the states of a lagged outcome, or 1 for the rows as seen, arrays her
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -159,6 +159,11 @@ class ColumnEffect:
 
     def changes(self, block: Block) -> Array:
         return np.ptp(block.x[0, self.columns], axis=1).any(0)
+
+
+def in_linear_model(effect: Effect) -> Effect:
+    """There a dummy's fellows make no difference to its effect, and need not move."""
+    return replace(effect, columns=[effect.column]) if isinstance(effect, ColumnEffect) else effect
 
 
 @dataclass(frozen=True)

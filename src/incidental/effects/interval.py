@@ -15,12 +15,38 @@ effect is also a slope times a mean, so the interval holds every product on thei
 Source: Imbens and Manski (2004).
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
 from ..core.arrays import TINY, Array
 from ..numerics.skewness import skewed_quantile
-from .average import Average
+
+
+class Average(NamedTuple):
+    """Each field has a value for each effect."""
+
+    value: Array
+    se: Array
+    skewness: Array | float = 0.0  # of the estimate, from the clusters' shares of its error
+    df: Array | float = np.inf  # of its variance, from the same
+    from_slopes: Array | float = 0.0  # the error that it would have if the units were all there are
+    allowance: Array | float = 0.0  # the part of its variance that allows for a bias
+    size: "Average | None" = None  # the average of the rows' absolute effects, as if the slopes were known
+    distance: Array | float = 0.0  # to where a second opinion on the slopes would put it
+    from_opinion: Array | float = 0.0  # the part of `allowance` that is for that distance and its noise
+
+    def opinions(self) -> tuple["Average", "Average"]:
+        """By itself, and on that second opinion, each with only its own error."""
+        second = self.less(self.distance**2)._replace(value=self.value + self.distance)
+        return self.less(self.from_opinion), second
+
+    def less(self, variance: Array | float) -> "Average":
+        """Without this part of its allowance."""
+        se, from_slopes = (np.sqrt(np.maximum(own**2 - variance, 0)) for own in (self.se, self.from_slopes))
+        return self._replace(se=se, from_slopes=from_slopes, allowance=self.allowance - variance)
 
 
 def uncrossed(lower: Average, upper: Average) -> tuple[Average, Average]:
@@ -39,6 +65,16 @@ def interval(lower: Average, upper: Average, df: Array, alpha: float) -> tuple[A
         critical = (critical + special.stdtrit(df, 1 - alpha + special.stdtr(df, -critical - width))) / 2
     values, errors = np.array([lower.value, upper.value]), np.array([lower.se, upper.se])
     return (values - critical * errors).min(0), (values + critical * errors).max(0)
+
+
+def holding_both(ends: Callable[..., tuple[Array, Array]], *averages: Average) -> tuple[Array, Array]:
+    """The `ends` of these averages. As for a slope, a second opinion's distance counts on its side alone."""
+    lower, upper = ends(*averages)
+    if not np.any(distance := sum(average.distance for average in averages)):
+        return lower, upper
+    plain, second = (ends(*own) for own in zip(*(average.opinions() for average in averages), strict=True))
+    lower, upper = np.where(distance < 0, lower, plain[0]), np.where(distance > 0, upper, plain[1])
+    return np.minimum(lower, second[0]), np.maximum(upper, second[1])
 
 
 def skewed_interval(point: Average, df: Array, alpha: float) -> tuple[Array, Array]:

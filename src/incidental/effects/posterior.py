@@ -107,9 +107,8 @@ class Posterior:
         """The part of `gradient` that does not depend on U, and each row's expected score."""
         gradient, scores = np.zeros((len(self.effects), self.panel.width)), []
         for block, index, chances in zip(self.panel.blocks, self.seen, self.chances, strict=True):
-            moves = [effect.move(block) for effect in self.effects]
-            shifts = [move.shift(self.beta) for move in moves]
-            rows = np.empty((len(moves), 3, *index.shape))
+            shifts = [effect.move(block).shift(self.beta) for effect in self.effects]
+            rows = np.empty((len(shifts), 3, *index.shape))
             score = np.empty(index.shape)
             for units in pieces(np.arange(block.weight.size), index.size, PIECE_ROWS):
                 curve = Curve(self.family, index.take(units, 1), self.levels[:, None, None])
@@ -117,7 +116,8 @@ class Posterior:
                 score[:, units], rows[..., units] = _row_slopes(
                     curve, block.y[0].take(units, 1), chances.take(units, 1), own
                 )
-            for j, (move, (in_index, at_after, at_before)) in enumerate(zip(moves, rows, strict=True)):
+            for j, (in_index, at_after, at_before) in enumerate(rows):
+                move = self.effects[j].move(block)  # again, as a category's moves are too large to keep
                 gradient[j] += block.total(in_index[None])[0]
                 gradient[j, move.columns] += move.direct_slopes(at_after, at_before, block.weight[0])
             scores.append(score)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.panel import Panel
-from .calendars import Categories, calendars, repeats
+from .calendars import Categories, calendars, distinct_dates
 
 FEW_DROP = 0.2  # of the units that switch: as many may drop the treatment again
 GLANCE, SAMPLE = 50, 1_000  # units that are looked at before all of them are
@@ -28,7 +28,7 @@ class Adoption(NamedTuple):
     @classmethod
     def of(cls, dates: Array, dose: Array, timed: bool) -> "Adoption":
         on = dose != 0
-        if not timed and repeats(dates):
+        if not timed and distinct_dates(dates) < len(dates):
             cell = dates + (np.ptp(dates) + 1) * np.arange(dates.shape[1])
             on = np.isin(cell, cell[on])
         return cls(dates, dose, np.where(on, dates, np.inf).min(0), np.where(on, -np.inf, dates).max(0))
@@ -46,8 +46,9 @@ class Switches(NamedTuple):
 
     @property
     def share_dropping(self) -> float:
+        """Of the units that switch. It is NaN if none does."""
         date, last_without = self.dates
-        return np.count_nonzero(last_without > date) / max(np.isfinite(date - last_without).sum(), 1)
+        return np.sum(last_without > date) / np.isfinite(date - last_without).sum()
 
     @property
     def are_staggered(self) -> bool:
@@ -66,12 +67,12 @@ def adoptions(panel: Panel, k: int, categories: Categories) -> list[Adoption] | 
         return None
     if (step := int(panel.n_units[0]) // SAMPLE) > 5:
         sample = replace(panel, blocks=[block.part(slice(None, None, step)) for block in panel.blocks])
-        if min((own.share_dropping for own in _readings(sample, k, categories)), default=0) > 2 * FEW_DROP:
+        if np.min([own.share_dropping for own in _readings(sample, k, categories)] or [0]) > 2 * FEW_DROP:
             return None
-    readings = _readings(panel, k, categories)
-    return next(
-        (own.by_block for own in readings if own.share_dropping <= FEW_DROP and own.are_staggered), None
-    )
+    for own in _readings(panel, k, categories):
+        if own.share_dropping <= FEW_DROP:
+            return own.by_block if own.are_staggered else None
+    return None
 
 
 def _readings(panel: Panel, k: int, categories: Categories) -> Iterator[Switches]:

@@ -1,6 +1,5 @@
 """Widening a fit's intervals for a possible bias, such as that from which rows were seen."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +15,7 @@ from .serial_correlation import p_text
 
 LEVEL = 0.01  # of the tests: a bias of half a standard error as a rule comes with far stronger evidence
 CAUSES = {
-    "exits": "leaving after unusual outcomes",
+    "exits": "leaving after unusual outcomes, for good or for a gap",
     "entries": "entering after unusual outcomes, or meeting shocks that period effects would absorb",
     "arms": "leaving one arm of a treatment after unusual outcomes",
     "known arms": "leaving the arms of a treatment after different outcomes",
@@ -65,10 +64,12 @@ def is_slight(estimate: Estimate, wider: Estimate) -> bool:
     return bool((diagonal(wider.cov) <= (1 + HARMLESS**2) * diagonal(estimate.cov)).all())
 
 
-def holding_both(plain: Estimate, other: Estimate, wider: Estimate, columns: Iterable[int]) -> Estimate:
+def holding_both(plain: Estimate, other: Estimate, wider: Estimate, slopes: int) -> Estimate:
     """`wider` counts the distance to another estimate. Away from that, its intervals need only hold both."""
     both = Opinions(plain, other, wider)
-    return replace(wider, ends={**wider.ends, **{k: partial(_end, both, k) for k in columns}}, opinions=both)
+    return replace(
+        wider, ends={**wider.ends, **{k: partial(_end, both, k) for k in range(slopes)}}, opinions=both
+    )
 
 
 def _end(both: Opinions, k: int, probability: float) -> Array:

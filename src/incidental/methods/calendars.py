@@ -11,28 +11,36 @@ import pandas as pd
 
 from ..core.arrays import Array, is_shared
 from ..core.block import Block
-from ..core.panel import Panel
+from ..core.panel import Category, Panel
 
-Categories = Sequence[Sequence[int]]  # for each, the columns of its dummies
+Categories = Sequence[Category]
+SPANNED, ENOUGH = 0.8, 5  # a unit has about all of the periods, or of so many, or a new one in each row
 
 
 def calendars(panel: Panel, categories: Categories, doses: Sequence[Array]) -> Iterator[list[Array]]:
     """Whole numbers for each block's (T, n) rows, with the likeliest first."""
-    if dates := [own for block in panel.blocks if (own := panel.dates(block)) is not None]:
-        yield dates
-    if panel.timed or (dates and not panel.is_network):
-        return
+    dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
     periods = [block.period[0] for block in panel.blocks if block.period is not None]
-    if periods and not (panel.is_network and any(map(repeats, periods))):  # as workers do their firms
-        yield _by_share_treated(periods, doses)
-    for dummies in categories:
-        yield (levels := [_levels(block, dummies) for block in panel.blocks])
-        yield _by_share_treated(levels, doses)
+    if panel.timed or (periods and _are_spanned(periods)):
+        yield dates or _by_share_treated(periods, doses)
+    if panel.timed or (periods and not panel.is_network):
+        return
+    for dummies, in_order in sorted(categories, key=lambda own: len(own.dummies)):  # so a year before an age
+        if _are_spanned(levels := [_levels(block, dummies) for block in panel.blocks]):
+            yield levels if in_order else _by_share_treated(levels, doses)
 
 
-def repeats(dates: Array) -> bool:
-    """Whether some unit has two of its (T, n) rows on one date."""
-    return not np.diff(np.sort(dates[:, :1] if is_shared(dates) else dates, 0), axis=0).all()
+def distinct_dates(dates: Array) -> float:
+    """The mean number that a unit has, of these (T, n)."""
+    steps = np.diff(np.sort(dates[:, :1] if is_shared(dates) else dates, 0), axis=0)
+    return 1 + np.count_nonzero(steps) / steps.shape[1]
+
+
+def _are_spanned(levels: Sequence[Array]) -> bool:
+    """Units pass through the periods, but seldom change their firm or their schooling."""
+    most = min(max(own.max() for own in levels) + 1, ENOUGH)
+    seen = sum(own.shape[1] * distinct_dates(own) for own in levels)
+    return bool(seen >= SPANNED * sum(own.shape[1] * min(len(own), most) for own in levels))
 
 
 def _levels(block: Block, dummies: Sequence[int]) -> Array:

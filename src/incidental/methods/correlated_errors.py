@@ -60,7 +60,7 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
     wider = estimate.allowing(bias @ reported, note, reported.T @ noise @ reported)
     found = {"p": p, "bias": pd.Series(bias[0], list(panel.reported))}
     wider = replace(wider, details={**wider.details, "correlation": found})
-    return holding_both(estimate, replace(other, df=np.inf, ends={}), wider, range(len(panel.names)))
+    return holding_both(estimate, replace(other, df=np.inf, ends={}), wider, len(panel.names))
 
 
 def _second_opinion(panel: Panel, estimate: Estimate, is_needed: bool) -> tuple[Estimate, str] | None:

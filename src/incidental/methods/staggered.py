@@ -24,7 +24,7 @@ from ..errors import PanelError
 from ..numerics.absorb import absorb
 from ..numerics.combinations import Combinations
 from ..numerics.covariance import listed
-from ..numerics.linalg import inverse
+from ..numerics.linalg import generalised_inverse, inverse
 from .adoption import Adoption, adoptions
 from .allowance import holding_both, is_slight
 from .calendars import Categories
@@ -32,7 +32,7 @@ from .serial_correlation import p_text
 
 LEVEL = 0.05
 WEAK = 1.75  # the ratio of the two slopes' errors past which the test would miss a ruinous bias
-MOVED = 0.5  # standard errors, past which any other slope's distance counts too
+MOVED = 0.5  # standard errors, past which the summary quotes another slope's second estimate
 
 
 @np.errstate(all="ignore")  # as when the method made its `influence`
@@ -44,7 +44,7 @@ def allowing_staggering(
     If a treatment may respond to the errors, no instrument can tell that from growth. Its terms are then
     taken for exogenous, and the allowance is made whatever the test says.
     """
-    candidates = sorted(set(range(len(panel.names))).difference(panel.lags, *categories))
+    candidates = sorted(set(range(len(panel.names))).difference(panel.lags, *(c.dummies for c in categories)))
     treatments = {k: found for k in candidates if (found := adoptions(panel, k, categories))}
     if not treatments:
         return estimate
@@ -58,17 +58,11 @@ def allowing_staggering(
 
     # Treatments that come together may show their growth only in its total.
     tested = [*terms.values(), total(terms.values())] if len(terms) > 1 else [*terms.values()]
-    p_values = [min(len(tested) * _wald_test(other, own), 1) for own in tested]
-    p, distance = min(p_values), other.beta[0, : len(panel.names)] - estimate.beta[0, : len(panel.names)]
-    if p < LEVEL or terms.keys() & panel.feedback.keys():
-        moved = np.flatnonzero(abs(distance) > MOVED * estimate.se[0, : len(distance)]).tolist()
-        columns = {
-            *moved,
-            *(k for k, own in zip(terms, p_values, strict=False) if own < LEVEL or k in panel.feedback),
-        }
-    else:
-        columns = {k for k in terms if len(treatments) == 1 and _spread(longer, k) > WEAK * _spread(panel, k)}
-    return _allowing(panel, estimate, other, sorted(columns), list(terms), p)
+    p = min(len(tested) * min(_wald_test(other, own) for own in tested), 1)
+    is_weak = len(treatments) == 1 and any(_spread(longer, k) > WEAK * _spread(panel, k) for k in terms)
+    if p < LEVEL or is_weak or terms.keys() & panel.feedback.keys():
+        return _allowing(panel, estimate, other, terms, p)
+    return estimate
 
 
 def _with_varying_effects(
@@ -124,10 +118,14 @@ def _wald_test(fit: Estimate, picks: Array) -> float:
 
 
 def _allowing(
-    panel: Panel, estimate: Estimate, other: Estimate, columns: list[int], treatments: list[int], p: float
+    panel: Panel, estimate: Estimate, other: Estimate, terms: Mapping[int, Array], p: float
 ) -> Estimate:
-    slopes = {panel.names[k]: (other.beta[0, k], other.se[0, k]) for k in columns}
-    switched = listed([panel.names[k] for k in sorted(treatments)])
+    """Every slope's distance counts. That of only one of some collinear terms would distort their sum."""
+    named, picks = len(panel.names), np.vstack(list(terms.values()))
+    distance = other.beta[:, :named] - estimate.beta[:, :named]
+    quoted = sorted({*terms, *np.flatnonzero(abs(distance[0]) > MOVED * estimate.se[0, :named]).tolist()})
+    slopes = {panel.names[k]: (other.beta[0, k], other.se[0, k]) for k in quoted}
+    switched = listed([panel.names[k] for k in sorted(terms)])
     evidence = p_text(p) if p < LEVEL else "these data can hardly tell"
     second = listed([f"{name} at {slope:.3g} (s.e. {se:.2g})" for name, (slope, se) in slopes.items()])
     note = (
@@ -136,13 +134,13 @@ def _allowing(
         f"{second}. The errors here count the difference, and the intervals and p-values hold both "
         "estimates' own."
     )
-    picks = np.eye(estimate.params.shape[1])[columns]
-    distance = other.beta[:, columns] - estimate.beta[:, columns]
-    noise = (other.se[0, columns] ** 2 - estimate.se[0, columns] ** 2).clip(0)
-    wider = estimate.allowing(distance @ picks, note, picks.T * noise @ picks)
+    # The distance's noise is the part of the second slopes' error that the further terms' explains.
+    with_terms = other.cov[0, :, : picks.shape[1]] @ picks.T
+    weights = generalised_inverse((picks @ with_terms[: picks.shape[1]])[None])[0][0]
+    noise, own = with_terms[:named] @ weights @ with_terms[:named].T, np.eye(named, estimate.cov.shape[1])
+    wider = estimate.allowing(distance @ own, note, own.T @ noise @ own)
     if is_slight(estimate, wider):
         return estimate
     found = {name: {"effect": slope, "se": se, "p": p} for name, (slope, se) in slopes.items()}
-    return holding_both(
-        estimate, other, replace(wider, details={**wider.details, "staggered": found}), columns
-    )
+    wider = replace(wider, details={**wider.details, "staggered": found})
+    return holding_both(estimate, other, wider, named)

@@ -122,4 +122,4 @@ def _allowing(panel: Panel, estimate: Estimate, distance: Array, cov: Array, df:
         return estimate
     found = {"p": p, "mean": pd.Series(other.beta[0, : len(panel.names)], list(panel.names))}
     wider = replace(wider, details={**wider.details, "slopes": found})
-    return holding_both(estimate, other, wider, range(len(panel.names)))
+    return holding_both(estimate, other, wider, len(panel.names))

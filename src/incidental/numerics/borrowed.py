@@ -20,6 +20,7 @@ from ..core.arrays import Array
 from ..core.estimate import Influence
 
 LEFT = 0.5  # of a typical pattern's variance. The further below, the more was fitted away.
+MOST_DATES = 1_000  # past which neighbours are joined, since the work grows with their square
 
 
 class FlatRows(NamedTuple):
@@ -74,10 +75,11 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
     Also the same on average over all patterns, which shows the shocks that a cell's rows share.
     """
     own = rows.cluster == cluster
-    periods = np.unique(rows.period[own])
-    cells = _cells(rows, periods, usable)
-    place = np.searchsorted(periods, rows.period[own])
-    pattern = np.array([np.bincount(place, s * rows.variance[own]) for s in rows.sensitivity[:, own]])
+    place = pd.Index(np.unique(rows.period[own])).get_indexer(pd.Index(rows.period))  # or -1
+    if rows.is_date[0]:
+        place //= place.max() // MOST_DATES + 1
+    cells, periods = _cells(rows, place, usable), place.max() + 1
+    pattern = np.array([np.bincount(place[own], s * rows.variance[own]) for s in rows.sensitivity[:, own]])
     pattern = pattern / np.sqrt(cells.variance[cluster])
     pattern -= pattern.mean(1, keepdims=True)
     length = (pattern**2).sum(1)
@@ -92,23 +94,24 @@ def _placebo_factor(rows: FlatRows, cluster: int, usable: Array, information: Ar
     is_pattern = length > 0.01 * information
     noise = _relative_noise(cells.residual[cluster], pattern[is_pattern], changes)
     scale = np.fmax(max(1, size), noise)
-    typical = changes.sum() / 2 / max(len(periods) * (len(periods) - 1), 1)
+    typical = changes.sum() / 2 / max(periods * (periods - 1), 1)
     return np.where(is_pattern, factor * scale, np.nan), typical * scale
 
 
 def _relative_noise(residuals: Array, patterns: Array, changes: Array) -> float:
     """The cluster's variance over the others', in the directions that its effect and the patterns leave."""
     fitted = [np.ones(len(residuals)), *(own / np.linalg.norm(own) for own in patterns)]
-    left = scipy.linalg.null_space(np.vstack(fitted), 1e-6)
-    if not (df := left.shape[1]):
+    basis = scipy.linalg.orth(np.column_stack(fitted), 1e-6)
+    if not (df := len(basis) - basis.shape[1]):
         return 0
     margin = (df + 2) / df  # as few periods measure it poorly
-    return margin * len(residuals) * residuals.var() / (-np.trace(left.T @ changes @ left) / 2)
+    # The changes' trace is zero, so their part in those directions is minus that in the rest.
+    return margin * len(residuals) * residuals.var() / (np.trace(basis.T @ changes @ basis) / 2)
 
 
-def _cells(rows: FlatRows, periods: Array, usable: Array) -> Cells:
-    shape, inside = (len(usable), len(periods)), np.isin(rows.period, periods)
-    cell = rows.cluster[inside] * len(periods) + np.searchsorted(periods, rows.period[inside])
+def _cells(rows: FlatRows, place: Array, usable: Array) -> Cells:
+    shape, inside = (len(usable), place.max() + 1), place >= 0
+    cell = rows.cluster[inside] * shape[1] + place[inside]
     variance, residual = (
         np.bincount(cell, v[inside], shape[0] * shape[1]).reshape(shape)
         for v in (rows.variance, rows.residual)

@@ -248,7 +248,7 @@ def _few_clusters(panel: Panel, result: Sandwich) -> list[str]:
         how = (
             ""
             if panel.timed or panel.two_way
-            else " Without time= it assumes the worst correlation, and is wide."
+            else " Without time= or periods after the bar it assumes the worst correlation, and is wide."
         )
         notes.append(
             f"One or two clusters determine {listed(lone)}. That error is borrowed from the other "
