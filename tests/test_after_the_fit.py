@@ -277,3 +277,9 @@ def test_an_infinite_interval_shows_in_a_table_and_a_plot():
 def test_a_table_takes_digits():
     fit = inc.fit("y ~ x | id", autoregression(np.random.default_rng(0), 0, 1))
     assert inc.table(fit, digits=1).to_frame().iloc[0, 0].startswith(f"{fit.params['x']:.1f}*")
+
+
+def test_a_prediction_takes_no_lag_from_across_a_gap_in_coded_months():
+    data = autoregression(np.random.default_rng(0), 0.5, 1).eval("t = 201908 + t")
+    with pytest.raises(inc.PanelError, match="unclear whether a lag should cross"):
+        inc.fit("y ~ lag(y) | id", data, time="t").predict(pd.DataFrame({"id": [0], "t": 202006}))

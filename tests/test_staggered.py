@@ -300,3 +300,18 @@ def test_a_category_that_seldom_changes_is_no_calendar(terms):
     expected = interval("y ~ policy + C(size) | id + t", data)
     assert interval(f"y ~ policy + {terms} | id", data) == pytest.approx(expected, abs=0.01)
     assert not inc.fit("y ~ policy + C(size) | id", data).details
+
+
+@pytest.mark.parametrize(
+    "terms", ["age + C(t)", "C(t, contr.sum)", "C(two_digits)", "C(t, contr.treatment(4))"]
+)
+@pytest.mark.filterwarnings("ignore:.*is omitted")
+def test_the_coding_of_the_periods_dummies_changes_nothing(terms):
+    data = rollout()[0].eval("age = t + id % 30").eval("two_digits = (t + 96) % 100")
+    expected = interval("y ~ policy | id + t", data)
+    assert interval(f"y ~ policy + {terms} | id", data) == pytest.approx(expected, abs=0.01)
+
+
+def test_three_periods_are_enough():
+    data = rollout(1)[0].query("3 < t < 7")
+    assert "staggered" in inc.fit("y ~ policy + C(t) | id", data).details

@@ -12,6 +12,7 @@ from .core.families import family_named
 from .core.method import Method
 from .core.panel import Panel
 from .data.assignment import assignment
+from .data.categories import categories
 from .data.feedback import Declared
 from .data.load import load
 from .data.roles import Cluster
@@ -120,7 +121,7 @@ def fit_panel(formula: str, panel: Panel, sample: Sample, method: Method, **opti
             estimate = allowing_unequal_slopes(panel, allowing_correlation(panel, estimate))
     if clustered and (is_default or options.get("ma")):  # which stands in for a default
         again = partial(method, **options)
-        estimate = allowing_staggering(panel, estimate, again, sample.categories(panel.names))
+        estimate = allowing_staggering(panel, estimate, again, categories(sample, panel.names))
     checks = partial(_checks, panel, estimate, is_default) if panel.dynamic_linear else None
     return Fit(
         formula,

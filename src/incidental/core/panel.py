@@ -54,13 +54,6 @@ class Absorbed(NamedTuple):
         return self._replace(collinear=self.collinear[list(keep)])
 
 
-class Category(NamedTuple):
-    """One among the regressors."""
-
-    dummies: list[int]  # their columns
-    in_order: bool  # whether the base and then those follow the levels' own order
-
-
 class Redundant(NamedTuple):
     """(B, K) masks of the columns whose coefficients the data cannot determine."""
 
@@ -83,6 +76,19 @@ class Population(Protocol):
 
     def redrawn(self, beta: Array, auxiliary: Mapping[str, float]) -> "Panel":
         """The population that has these parameters, and the effects fitted to this one."""
+
+
+class Category(Protocol):
+    """One among the regressors."""
+
+    dummies: list[int]  # their columns
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether its labels give the order of its levels."""
+
+    def levels(self, block: Block) -> Array:
+        """The (T, n) rows', from zero up."""
 
 
 class LagTerms(Protocol):

@@ -114,7 +114,9 @@ def _with_past(
         # A column that is only lagged may be left out, and then has the fit's values.
         own = values.get(name, fitted.values[name].reindex(latest[is_new] - len(data)))
         joined[name] = pd.concat([own, fitted.values[name]])[keep].reset_index(drop=True)
-    return Rows(keys[keep], (unit,), time, needs_time=True), joined
+    rows = Rows(keys[keep], (unit,), time, needs_time=True)
+    rows.note_gaps()  # which refuses those that may come from how time is written
+    return rows, joined
 
 
 def _columns(encoding: Encoding, values: dict[str, pd.Series], rows: Rows) -> list[tuple[str, Array]]:

@@ -1,13 +1,9 @@
 """An account of what became of the user's rows and terms."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
-
-from ..core.panel import Category
 
 if TYPE_CHECKING:
     from .variables import Variables
@@ -43,15 +39,3 @@ class Sample:
     weights: str | None = None  # their column
     variables: "Variables | None" = None
     notes: list[str] = field(default_factory=list)
-
-    def categories(self, names: Sequence[str]) -> list[Category]:
-        """Those with three or more dummies among these regressors, in the order of their names."""
-        dummies, found = defaultdict(list), []
-        for k, name in enumerate(names):
-            if len(self.sources[name].uses) == 1 and "[T." in name:
-                dummies[self.sources[name]].append(k)
-        for (term, ((column, _),)), own in sorted(dummies.items()):
-            assert self.variables is not None
-            is_text = getattr(self.variables.values[column].dtype, "ordered", True) is False
-            found.append(Category(own, in_order=not is_text and term in (column, f"C({column})")))
-        return [category for category in found if len(category.dummies) >= 3]

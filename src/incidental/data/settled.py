@@ -36,7 +36,7 @@ def _originals(variables: Variables) -> dict[str, str]:
     values = {name: as_numbers(own) for name, own in variables.values.items() if name != model.outcome_column}
     found = [(timeline.copied_lag(values[a], values[b]), a, b) for a, b in permutations(values, 2)]
     newest = {copy: original for lag, copy, original in sorted(found) if lag}
-    of_leads = {lead: x for x, lead in newest.items() if x in lead}  # as x is the original of lead_x
+    of_leads = {lead: x for x, lead in newest.items() if x in lead}  # by their names, as lead_x contains x
     return {copy: of_leads.get(original, original) for copy, original in newest.items()} | of_leads
 
 

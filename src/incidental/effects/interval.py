@@ -67,7 +67,7 @@ def interval(lower: Average, upper: Average, df: Array, alpha: float) -> tuple[A
     return (values - critical * errors).min(0), (values + critical * errors).max(0)
 
 
-def holding_both(ends: Callable[..., tuple[Array, Array]], *averages: Average) -> tuple[Array, Array]:
+def with_second_opinion(ends: Callable[..., tuple[Array, Array]], *averages: Average) -> tuple[Array, Array]:
     """The `ends` of these averages. As for a slope, a second opinion's distance counts on its side alone."""
     lower, upper = ends(*averages)
     if not np.any(distance := sum(average.distance for average in averages)):

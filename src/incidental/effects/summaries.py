@@ -113,7 +113,7 @@ class Units:
     @cached_property
     def _contrast(self) -> Array | None:
         """Its (S, T, n) weights, where it has something to add."""
-        if self.family.canonical or self._lists_paths or len(self.y) > min(CONTRASTED, self.counted):
+        if self.family.canonical or self._lists_paths or len(self.y) > CONTRASTED:
             return None
         near = (self.index / self.stretch / self.family.index_scale).clip(-3, 3)
         return near - near.mean((0, 1))

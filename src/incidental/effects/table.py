@@ -16,7 +16,7 @@ from ..methods.defaults import recommended
 from ..numerics.combinations import Combinations
 from .average import Averages
 from .effect import Averaged, ColumnEffect
-from .interval import Average, holding_both, interval, skewed_interval, uncrossed
+from .interval import Average, interval, skewed_interval, uncrossed, with_second_opinion
 
 COLUMNS = ["effect", "se", "lower", "upper", "bound_lower", "bound_upper", "uncorrected", "change"]
 
@@ -47,13 +47,15 @@ def effects_table(
             if any(cause in estimate.details for cause in CAUSES):
                 low, high = (_allowing_as_much(bound, point) for bound in (low, high))
             ends = partial(interval, df=_df(at_default.estimate, effects), alpha=alpha)
-            lower, upper = holding_both(ends, low, high)
+            lower, upper = with_second_opinion(ends, low, high)
         most = np.array([np.inf if each.effect.description == "derivative" else 1 for each in effects])
         lower, upper = lower.clip(-most), upper.clip(max=most)
     elif panel.family.least_squares:
         point, lower, upper = _as_the_slopes(averages, point, lower, upper, alpha)
     else:
-        lower, upper = holding_both(partial(skewed_interval, df=_df(estimate, effects), alpha=alpha), point)
+        lower, upper = with_second_opinion(
+            partial(skewed_interval, df=_df(estimate, effects), alpha=alpha), point
+        )
     changes = [each.effect.description for each in effects]
     values = point.value, point.se, lower, upper, low.value, high.value, averages.uncorrected(), changes
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)), index=list(named))

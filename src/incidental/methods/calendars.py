@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, is_shared
-from ..core.block import Block
 from ..core.panel import Category, Panel
 
 Categories = Sequence[Category]
@@ -25,9 +24,9 @@ def calendars(panel: Panel, categories: Categories, doses: Sequence[Array]) -> I
         yield dates or _by_share_treated(periods, doses)
     if panel.timed or (periods and not panel.is_network):
         return
-    for dummies, in_order in sorted(categories, key=lambda own: len(own.dummies)):  # so a year before an age
-        if _are_spanned(levels := [_levels(block, dummies) for block in panel.blocks]):
-            yield levels if in_order else _by_share_treated(levels, doses)
+    for category in sorted(categories, key=lambda own: len(own.dummies)):  # so a year before an age
+        if _are_spanned(levels := [category.levels(block) for block in panel.blocks]):
+            yield levels if category.is_ordered else _by_share_treated(levels, doses)
 
 
 def distinct_dates(dates: Array) -> float:
@@ -41,10 +40,6 @@ def _are_spanned(levels: Sequence[Array]) -> bool:
     most = min(max(own.max() for own in levels) + 1, ENOUGH)
     seen = sum(own.shape[1] * distinct_dates(own) for own in levels)
     return bool(seen >= SPANNED * sum(own.shape[1] * min(len(own), most) for own in levels))
-
-
-def _levels(block: Block, dummies: Sequence[int]) -> Array:
-    return np.rint(sum((j + 1) * block.column(k)[0] for j, k in enumerate(dummies))).astype(int)
 
 
 def _by_share_treated(periods: Sequence[Array], doses: Sequence[Array]) -> list[Array]:

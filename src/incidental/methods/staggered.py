@@ -44,7 +44,8 @@ def allowing_staggering(
     If a treatment may respond to the errors, no instrument can tell that from growth. Its terms are then
     taken for exogenous, and the allowance is made whatever the test says.
     """
-    candidates = sorted(set(range(len(panel.names))).difference(panel.lags, *(c.dummies for c in categories)))
+    levels = [k for category in categories if len(category.dummies) > 2 for k in category.dummies]
+    candidates = [k for k in range(len(panel.names)) if k not in panel.lags and k not in levels]
     treatments = {k: found for k in candidates if (found := adoptions(panel, k, categories))}
     if not treatments:
         return estimate

@@ -32,11 +32,7 @@ Sampler = Callable[[np.random.Generator, int], Panel]  # draws a batch of this m
 Options = Mapping[str, Mapping[str, Any]]  # by method
 Methods = Sequence[str] | Options | None
 WAITING = 64  # batches handed to an executor at once
-CHECKS = (
-    "correlation",
-    "slopes",
-    "staggered",
-)  # further `details`, where a default has found its model wanting
+CHECKS = "correlation", "slopes", "staggered"  # keys of `details`, where a default doubts its model
 UNCHECKED = (
     "This fit's intervals allow for a possible bias (see its details: {}). The study draws from a model "
     "without that bias and makes no such allowance, so its intervals are shorter than the fit's."
