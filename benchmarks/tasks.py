@@ -40,7 +40,8 @@ class Task:
     peers: str
     goal: float
     width: int = 3
-    mess: str = ""  # any of: shuffled, unbalanced, text ids, period effects, time given, exits, staggered
+    # Any of: shuffled, unbalanced, text ids, period effects, time given, exits, staggered, survey
+    mess: str = ""
     firms: int = 0  # among which the units move
 
     @property
@@ -85,7 +86,7 @@ class Task:
             index = index + rng.normal(size=self.firms)[columns["firm"]] / 2
         y = columns["y"] = family.draw(rng, index + np.zeros(shape))
         if "time" in self.arguments or "period effects" in self.mess:
-            columns["t"] = time
+            columns["t"] = time % 10 if "survey" in self.mess else time
         if "time" in KINDS[self.kind]:
             for t in range(1, self.periods):
                 if family.binary:
@@ -123,6 +124,7 @@ TASKS = [
     Task("gaussian", 150_000, 10, "fixest", 2, 3, "unbalanced, period effects"),
     Task("gaussian", 170_000, 10, "fixest", 2, 3, "exits, time given"),
     Task("gaussian", 170_000, 10, "fixest", 2, 3, "exits, period effects"),
+    *(Task(kind, 500, 2_000, "fixest", 2, 3, "survey, period effects") for kind in ("gaussian", "poisson")),
     Task("firms", 100_000, 10, "fixest", 1, firms=10_000),
     Task("firms", 1_000_000, 10, "fixest", 1, firms=100_000),
     *(Task(kind, 20_000, 5, "fixest", 2, firms=j) for kind in ("gaussian", "poisson") for j in (300, 900)),

@@ -11,7 +11,7 @@ matter, or the data can hardly tell, the distances between the two fits' slopes 
 Source: Goodman-Bacon (2021).
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -81,14 +81,14 @@ def _with_varying_effects(
     if panel.absorbed is not None:
         longer = absorb(longer)
     kept = ~longer.redundant.either[0]
-    pairs = kept[len(panel.names) : len(longer.names)].reshape(-1, 2)
-    pairs &= pairs[:, :1]
+    since = np.arange(len(panel.names), len(longer.names), 2)
+    kept[since + 1] &= kept[since]
     picks = np.eye(len(names), longer.width, len(panel.names))[:, kept].reshape(len(order), 2, -1)
     found = {k: own for k, own in zip(order, picks, strict=True) if own.any()}
     return longer.columns(np.flatnonzero(kept).tolist()), found
 
 
-def _terms(panel: Panel, found: Sequence[Adoption]) -> list[Array]:
+def _terms(panel: Panel, found: Sequence[Adoption]) -> Iterator[Array]:
     """For each block, (2, T, n): the dose, times the time since adoption and times its date.
 
     They average zero over the treated rows of the units seen to adopt, up to the last date with a control.
@@ -99,10 +99,8 @@ def _terms(panel: Panel, found: Sequence[Adoption]) -> list[Array]:
         weight = block.weighted(abs(own.dose) * np.isfinite(own.last_without) * (own.dates <= last))
         sums += weight.sum(), np.vdot(weight, own.dates), np.sum(weight.sum(-2) @ date)
     now, then = sums[1:] / sums[0]
-    return [
-        np.stack([own.dose * (own.dates - (date + now - then)), own.dose * (date - then)])
-        for own, date in zip(found, dates, strict=True)
-    ]
+    for own, date in zip(found, dates, strict=True):
+        yield np.stack([own.dose * (own.dates - (date + now - then)), own.dose * (date - then)])
 
 
 def _spread(panel: Panel, k: int) -> float:
