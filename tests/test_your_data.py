@@ -98,6 +98,7 @@ def test_other_models_reach_the_paragraph(run, simulate, family, formula, option
 
 
 @pytest.mark.parametrize("selection", [True, False])
+@pytest.mark.filterwarnings("ignore:This fit.s intervals allow for a possible bias")
 def test_the_paragraph_says_whether_the_errors_allow_for_exits(run, selection):
     data = Leavers("gaussian", 2000, 5)(np.random.default_rng(0))
     _, said = run(data, "y ~ x | id", "gaussian", selection=selection)
