@@ -54,9 +54,10 @@ class Opinions(NamedTuple):
     wider: "Estimate"
 
     def end(
-        self, value: Callable[["Estimate"], Array], end: Callable[["Estimate"], Array], side: int
+        self, value: Callable[["Estimate"], Array], end: Callable[["Estimate"], Array], probability: float
     ) -> Array:
         """Of an interval for some value that holds both their own, and is `wider`'s towards the other."""
+        side = 1 if probability >= 0.5 else -1
         own = self.wider if side * (value(self.other) - value(self.plain)) >= 0 else self.plain
         return side * np.maximum(side * end(own), side * end(self.other))
 

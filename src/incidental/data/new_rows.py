@@ -103,7 +103,8 @@ def _with_past(
     new_keys = pd.DataFrame({unit: tidy_labels(column(data, unit)), time: column(data, time)})
     old_times = pd.Series(old.clock.labels).reindex(old.clock.code).reset_index(drop=True)
     keys = pd.concat([new_keys, pd.DataFrame({unit: tidy_labels(old.unit_labels), time: old_times})])
-    if np.ptp(Clock(keys[time], True).time[len(data) :][old.clock.code >= 0]) > np.ptp(old.clock.positions):
+    on_joint_clock = Clock(keys[time], must_be_ordered=True).time[len(data) :][old.clock.code >= 0]
+    if np.ptp(on_joint_clock) > np.ptp(old.clock.positions):
         raise PanelError(f"Some new values of {time!r} fall between the fit's periods, and so have no lags.")
     codes = pd.DataFrame({name: labelled(keys[name])[0] for name in (unit, time)})
     is_new = np.arange(len(keys)) < len(data)

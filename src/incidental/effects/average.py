@@ -206,10 +206,8 @@ class Averages:
     def _with_opinion(self, average: Average, gradient: Array, both: Opinions) -> Average:
         """Only an effect's own slopes count. What the others take from the index, further terms restore."""
         named = len(self.panel.names)
-        slopes, added = (
-            gradient[:, :named] / self.rows[:, None],
-            (both.wider.cov - both.plain.cov)[0, :named, :named],
-        )
+        slopes = gradient[:, :named] / self.rows[:, None]
+        added = (both.wider.cov - both.plain.cov)[0, :named, :named]
         own = slopes * [np.isin(range(named), each.effect.columns) for each in self.effects]
         of_all, of_own = (np.vecdot(weights @ added, weights) for weights in (slopes, own))
         distance = own @ (both.other.beta[0, :named] - both.plain.beta[0, :named])

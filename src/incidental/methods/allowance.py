@@ -73,5 +73,4 @@ def holding_both(plain: Estimate, other: Estimate, wider: Estimate, slopes: int)
 
 
 def _end(both: Opinions, k: int, probability: float) -> Array:
-    side = 1 if probability >= 0.5 else -1
-    return both.end(lambda own: own.params[:, k], lambda own: own.end_of(k, probability), side)
+    return both.end(lambda own: own.params[:, k], lambda own: own.end_of(k, probability), probability)

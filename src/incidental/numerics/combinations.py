@@ -68,7 +68,7 @@ class Combinations:
                 both.end(
                     lambda own: weights @ self._of(own).beta,
                     lambda own: np.array(self._of(own).end(weights, probability)),
-                    1 if probability >= 0.5 else -1,
+                    probability,
                 )
             )
         same, opposite = self._to_ends(probability), self._to_ends(1 - probability)
