@@ -268,7 +268,7 @@ def test_tests_see_a_clear_effect_of_either_sign():
 
 
 def test_a_study_of_such_a_fit_says_that_its_intervals_are_shorter():
-    with pytest.warns(inc.PanelWarning, match="staggered.*shorter than the fit's"):
+    with pytest.warns(inc.PanelWarning, match="possible bias.*shorter than the fit's"):
         inc.monte_carlo(inc.fit("y ~ policy | id + t", rollout()[0]), replications=2)
 
 

@@ -56,10 +56,18 @@ class Opinions(NamedTuple):
     def end(
         self, value: Callable[["Estimate"], Array], end: Callable[["Estimate"], Array], probability: float
     ) -> Array:
-        """Of an interval for some value that holds both their own, and is `wider`'s towards the other."""
+        """Of the interval for some value, given the `end` that each of the three would give it."""
         side = 1 if probability >= 0.5 else -1
-        own = self.wider if side * (value(self.other) - value(self.plain)) >= 0 else self.plain
-        return side * np.maximum(side * end(own), side * end(self.other))
+        return one_sided_end(side, value(self.other) - value(self.plain), *map(end, self))
+
+
+def one_sided_end(side: int, distance: Array, plain: Array, other: Array, wider: Array) -> Array:
+    """From the lower (-1) or upper (1) ends of `Opinions`' three intervals.
+
+    It is the wider one's on the side of the other estimate, and never inside either estimate's own.
+    """
+    own = np.where(side * distance >= 0, wider, plain)
+    return side * np.maximum(side * own, side * other)
 
 
 @dataclass(frozen=True)

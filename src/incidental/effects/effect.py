@@ -5,40 +5,16 @@ With S for the states of a lagged outcome, or 1 for the rows as seen, arrays her
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.block import Block
+from ..core.curve import Curve
 from ..core.families import Family
 from ..core.panel import Panel
 from ..numerics.lagged import Chain
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A binary family at each row's index plus each of some values of alpha, for several effects to share."""
-
-    family: Family
-    index: Array
-    alpha: Array  # with the points on an axis before those of the index
-
-    @cached_property
-    def eta(self) -> Array:
-        return self.index + self.alpha
-
-    @cached_property
-    def cdf(self) -> Array:
-        return self.family.cdf_of_sum(self.index, self.alpha)
-
-    @cached_property
-    def density(self) -> Array:
-        return self.cdf * (1 - self.cdf) if self.family.canonical else self.family.density(self.eta)
-
-    def moved(self, change: Array) -> "Curve":
-        return Curve(self.family, self.index + change, self.alpha)
 
 
 class Shift(NamedTuple):

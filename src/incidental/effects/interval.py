@@ -22,6 +22,7 @@ import numpy as np
 from scipy import special
 
 from ..core.arrays import TINY, Array
+from ..core.estimate import one_sided_end
 from ..numerics.skewness import skewed_quantile
 
 
@@ -69,12 +70,12 @@ def interval(lower: Average, upper: Average, df: Array, alpha: float) -> tuple[A
 
 def with_second_opinion(ends: Callable[..., tuple[Array, Array]], *averages: Average) -> tuple[Array, Array]:
     """The `ends` of these averages. As for a slope, a second opinion's distance counts on its side alone."""
-    lower, upper = ends(*averages)
-    if not np.any(distance := sum(average.distance for average in averages)):
-        return lower, upper
+    wider, distance = ends(*averages), np.asarray(sum(average.distance for average in averages))
+    if not distance.any():
+        return wider
     plain, second = (ends(*own) for own in zip(*(average.opinions() for average in averages), strict=True))
-    lower, upper = np.where(distance < 0, lower, plain[0]), np.where(distance > 0, upper, plain[1])
-    return np.minimum(lower, second[0]), np.maximum(upper, second[1])
+    lower, upper = zip(plain, second, wider, strict=True)
+    return one_sided_end(-1, distance, *lower), one_sided_end(1, distance, *upper)
 
 
 def skewed_interval(point: Average, df: Array, alpha: float) -> tuple[Array, Array]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..core.arrays import Array, middle, pieces
 from ..core.block import Block
+from ..core.curve import Curve
 from ..core.families import Family
 from ..numerics.counts import count_chances
-from .effect import Averaged, Curve, Shift
+from .effect import Averaged, Shift
 
 ROUNDS = 16
 PIECE_ROWS = 2_500  # handled at once

@@ -20,11 +20,12 @@ from scipy import special
 
 from ..core.arrays import TINY, Array, middle, pieces
 from ..core.block import Block
+from ..core.curve import Curve
 from ..core.panel import Panel
 from ..numerics.lagged import Chain, chains
 from ..numerics.mixing import em_counts
 from ..numerics.whole_index import WholeIndex
-from .effect import Averaged, Curve, Shift
+from .effect import Averaged, Shift
 
 LEVELS = np.linspace(-4.5, 4.5, 31)  # in units of the family's `index_scale`
 STEPS = 200

@@ -17,12 +17,13 @@ import numpy as np
 from scipy import optimize
 
 from ..core.arrays import Array
+from ..core.curve import Curve
 from ..core.families import Family
 from ..numerics.chain import given_outcomes, state_chances, states, summary_chances
 from ..numerics.distinct import distinct_columns
 from ..numerics.lagged import Chain
 from ..numerics.subset_counts import subset_count_chances
-from .effect import Curve, Shift
+from .effect import Shift
 
 FEWEST, LONGEST = 8, 24  # rows that are counted together
 LISTED = 5  # the most rows for which a dynamic probit tells every path apart

@@ -6,9 +6,9 @@ That is only approximate: a short binary panel bounds an average effect, and doe
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.curve import Curve
 from ..numerics.chain import states
 from ..numerics.chain_projection import Paths, projections, runs
-from .effect import Curve
 from .posterior import Posterior
 
 RIDGE = 3e-3
@@ -28,9 +28,9 @@ def binary_totals(posterior: Posterior, stretch: float) -> list[Array]:
             paths = Paths.of(y, state, index, chain.known[0], rows)
             for units, fit in projections(family, paths, np.full(y.shape[1], RIDGE)):
                 c = fit.c / fit.c.sum(0)  # so that a constant is estimated exactly
-                curve = Curve(family, fit.paths.x_beta.swapaxes(0, 1), fit.alpha[:, None, None])
+                curve = Curve(family, fit.paths.x_beta.swapaxes(0, 1), fit.curve.alpha[:, None, None])
                 for j, shift in enumerate(shifts):
                     values = shift.rows(rows).take(units).values(curve)
-                    totals[j, units] += np.einsum("gstn,tsgn,gn->n", values, fit.visits, c)
+                    totals[j, units] += np.einsum("gstn,tsgn,gn->n", values, fit.laws.visits, c)
         by_block.append(totals)
     return by_block

@@ -60,7 +60,14 @@ class Switches(NamedTuple):
         )
 
 
-def adoptions(panel: Panel, k: int, categories: Categories) -> list[Adoption] | None:
+def staggered_treatments(panel: Panel, categories: Categories) -> dict[int, list[Adoption]]:
+    """By column. A lag of the outcome is never one, and nor is a level of a large category."""
+    levels = [k for category in categories if len(category.dummies) > 2 for k in category.dummies]
+    candidates = [k for k in range(len(panel.names)) if k not in panel.lags and k not in levels]
+    return {k: found for k in candidates if (found := _adoptions(panel, k, categories))}
+
+
+def _adoptions(panel: Panel, k: int, categories: Categories) -> list[Adoption] | None:
     """For each block, if units adopt column k at several dates, and seldom drop it."""
     longest = max(panel.blocks, key=lambda block: block.length)
     if not _has_few_values(longest.part(slice(GLANCE)).column(k)[0]):

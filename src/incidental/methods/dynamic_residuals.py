@@ -77,7 +77,7 @@ def _project_run(family: Family, paths: Paths, ridge: Array, regressors: Array) 
     for units, fit in projections(family, paths.take(kinds), ridge[kinds]):
         order.append(units)
         scores.append(score := working_score(fit))
-        slopes.append(expected_slope(family, fit, score, regressors.take(kinds[units], axis=-1)))
+        slopes.append(expected_slope(fit, score, regressors.take(kinds[units], axis=-1)))
     place = np.empty(len(kinds), np.intp)
     place[np.concatenate(order)] = np.arange(len(kinds))
     place = place[kind]
@@ -97,7 +97,7 @@ def working_score(fit: Projection) -> WorkingScore:
     return WorkingScore(typical, expected, share / (share.sum((0, 1)) + TINY))
 
 
-def expected_slope(family: Family, fit: Projection, score: WorkingScore, regressors: Array) -> Array:
+def expected_slope(fit: Projection, score: WorkingScore, regressors: Array) -> Array:
     """The (K, K, n) derivative of the mean of f(y) - g(s) as the law moves, summed with the weights c."""
     slope = np.empty((len(regressors), len(regressors), fit.c.shape[1]))
     if not slope.size:
@@ -105,17 +105,16 @@ def expected_slope(family: Family, fit: Projection, score: WorkingScore, regress
     centred = regressors - np.einsum("ktsn,tsn->kn", regressors, score.share)[:, None, None]
     surprise = fit.laws.ones - score.typical[:, :, None] * fit.laws.visits
     g = fit.regression.coefficients(np.einsum("ktsn,tsgn->kgn", centred, surprise))
-    density = fit.success * (1 - fit.success) if family.canonical else family.density(fit.eta)
 
     def mean_moments(rows: Array, summaries: Array) -> Array:
         return np.einsum("ktsn,tsn->kn", centred, rows) - np.einsum("rkn,rn->kn", g, summaries)
 
     # No step moves a chance by more than STEP, whatever a regressor's scale and its outliers.
-    steps = STEP / ((abs(centred) * density.max(2)).max((1, 2)) + 1e-100)
+    steps = STEP / ((abs(centred) * fit.curve.density.max(2)).max((1, 2)) + 1e-100)
     before = mean_moments(score.expected, np.einsum("rgn,gn->rn", fit.laws.summaries, fit.c))
     for k, step in enumerate(steps):
-        success = density * (step * centred[k])[:, :, None]
-        success += fit.success
+        success = fit.curve.density * (step * centred[k])[:, :, None]
+        success += fit.curve.cdf
         moved = laws(success, fit.paths, fit.c)
         rows = moved.ones.sum(2) - score.typical * moved.visits.sum(2)
         slope[:, k] = (mean_moments(rows, moved.summaries.sum(1)) - before) / step

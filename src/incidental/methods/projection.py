@@ -24,6 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array, dot, pieces, times, total
+from ..core.curve import Curve
 from ..core.estimate import Estimate, Residuals
 from ..core.families import Family
 from ..core.method import Method, binary
@@ -85,9 +86,9 @@ def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) 
     cells = (len(y) + 1) * grid_size(rows[:, distinct], _spacing(len(y))).sum()
     for piece in pieces(np.arange(len(distinct)), cells, CELLS):
         fit = _project(family, rows[:, distinct[piece]], count[distinct[piece]])
-        mean[:, piece] = np.einsum("tgn,gn->tn", fit.success, fit.c)
+        mean[:, piece] = np.einsum("tgn,gn->tn", fit.curve.cdf, fit.c)
         if with_slope:
-            slope[..., piece] = _slope(family, fit)
+            slope[..., piece] = _slope(fit)
     # In the units of a score, so that short and long units can be added.
     scale = family.score_scale
     residual = gaps.reopen(scale * (y - mean[:, own]))
@@ -98,41 +99,38 @@ def mean_residuals(family: Family, index: Array, success: Array, mass: Array) ->
     """The mean of y_t - g_t(s), if the effect has these masses at points with these chances of success."""
     gaps = Gaps(np.zeros(index.shape), index / family.index_scale)
     fit = _project(family, gaps.closed - gaps.closed.mean(0), np.zeros(index.shape[1], np.intp))
-    g = fit.regression.coefficients(fit.success) * (1 + _ridge(len(index)))
+    g = fit.regression.coefficients(fit.curve.cdf) * (1 + _ridge(len(index)))
     return gaps.reopen(
         family.score_scale * (mass @ success - dot(g.swapaxes(0, 1), mass @ count_chances(success)))
     )
 
 
 class Projection(NamedTuple):
-    eta: Array  # (T, points, n), each row's index on the grid
-    success: Array  # (T, points, n), F(eta)
+    curve: Curve  # (T, points, n), F(eta) on the grid
     chances: Array  # (T + 1, points, n), P
     regression: Regression
     c: Array  # (points, n), for each unit's own count
 
 
 def _project(family: Family, rows: Array, count: Array) -> Projection:
-    eta, ridge = rows[:, None] + grid(rows, _spacing(len(rows))), _ridge(len(rows))
-    prior = prior_weights(eta)
-    eta *= family.index_scale
-    success = family.cdf(eta)
-    chances = count_chances(success)
-    fit = regression(chances, prior, ridge)
+    alpha, ridge = grid(rows, _spacing(len(rows))), _ridge(len(rows))
+    curve = Curve(family, family.index_scale * rows[:, None], family.index_scale * alpha)
+    chances = count_chances(curve.cdf)
+    fit = regression(chances, prior_weights(rows[:, None] + alpha), ridge)
     c = fit.weights(count) * (1 + ridge)  # so that the penalty leaves a constant alone
-    return Projection(eta, success, chances, fit, c)
+    return Projection(curve, chances, fit, c)
 
 
-def _slope(family: Family, fit: Projection) -> Array:
+def _slope(fit: Projection) -> Array:
     """Minus the derivative of E[y_t - g_t(s)] in eta_u, with the outcomes' law held fixed: (T, T, n).
 
     The mean is zero at every index. So this is also the derivative with g held fixed and the law moving,
     f_t [t = u] - the sum over s of g_t(s) dP(s)/d eta_u, and c estimates that function of the effect.
     """
-    periods = len(fit.success)
-    g = fit.regression.coefficients(fit.success) * (1 + _ridge(periods))
-    density = family.density(fit.eta) * fit.c
-    moved = count_slopes(fit.success, fit.chances, density)
+    periods = len(fit.curve.cdf)
+    g = fit.regression.coefficients(fit.curve.cdf) * (1 + _ridge(periods))
+    density = fit.curve.density * fit.c
+    moved = count_slopes(fit.curve.cdf, fit.chances, density)
     slope = -np.moveaxis(g.T @ np.moveaxis(moved, -1, 0), 0, -1)  # the sum over s, for each unit
     slope[np.arange(periods), np.arange(periods)] += density.sum(1)
     return slope

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Array, middle, pieces
+from ..core.curve import Curve
 from ..core.families import Family
 from .chain import given_outcomes, state_chances, summary_chances
 from .distinct import distinct_columns
@@ -55,19 +56,10 @@ class Laws(NamedTuple):
 
 class Projection(NamedTuple):
     paths: Paths
-    alpha: Array  # (points, n), the grid
-    success: Array  # (T, S, points, n), F(eta)
+    curve: Curve  # (T, S, points, n), on the grid
     laws: Laws
     regression: Regression
     c: Array  # (points, n), for each unit's own summary
-
-    @property
-    def eta(self) -> Array:
-        return self.paths.x_beta[:, :, None] + self.alpha
-
-    @property
-    def visits(self) -> Array:
-        return self.laws.visits
 
 
 def runs(periods: int) -> list[slice]:
@@ -90,10 +82,10 @@ def project(family: Family, paths: Paths, ridge: Array) -> Projection:
     rows = _centres(paths.x_beta / scale)
     level = rows.mean(0)
     alpha = grid(rows - level, _spacing(family, len(rows), ridge)) - level
-    success = family.cdf_of_sum(paths.x_beta[:, :, None], scale * alpha)
-    on_grid = laws(success, paths)
+    curve = Curve(family, paths.x_beta[:, :, None], scale * alpha)
+    on_grid = laws(curve.cdf, paths)
     fit = regression(on_grid.summaries, prior_weights(rows[:, None] + alpha), ridge)
-    return Projection(paths, scale * alpha, success, on_grid, fit, fit.weights(paths.summary))
+    return Projection(paths, curve, on_grid, fit, fit.weights(paths.summary))
 
 
 def laws(success: Array, paths: Paths, mass: Array | float = 1.0) -> Laws:

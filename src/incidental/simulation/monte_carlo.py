@@ -32,9 +32,8 @@ Sampler = Callable[[np.random.Generator, int], Panel]  # draws a batch of this m
 Options = Mapping[str, Mapping[str, Any]]  # by method
 Methods = Sequence[str] | Options | None
 WAITING = 64  # batches handed to an executor at once
-CHECKS = "correlation", "slopes", "staggered"  # keys of `details`, where a default doubts its model
 UNCHECKED = (
-    "This fit's intervals allow for a possible bias (see its details: {}). The study draws from a model "
+    "This fit's intervals allow for a possible bias (see its summary). The study draws from a model "
     "without that bias and makes no such allowance, so its intervals are shorter than the fit's."
 )
 
@@ -111,8 +110,8 @@ def _source(design: Design | Sequence[Design] | Fit, n_units: int | None) -> tup
                 "A weighted fit does not say how to draw new rows, since its weights may be sampling weights "
                 "or precisions. Simulate from the unweighted fit."
             )
-        if causes := [name for name in (*CAUSES, *CHECKS) if name in estimate.details]:
-            warnings.warn(UNCHECKED.format(", ".join(causes)), PanelWarning, stacklevel=3)
+        if estimate.opinions or CAUSES.keys() & estimate.details.keys():
+            warnings.warn(UNCHECKED, PanelWarning, stacklevel=3)
         if panel.growth is not None:
             return _growth_sampler(panel, estimate), truth
         auxiliary = {name: truth[name] for name in estimate.auxiliary}
