@@ -283,3 +283,11 @@ def test_a_prediction_takes_no_lag_from_across_a_gap_in_coded_months():
     data = autoregression(np.random.default_rng(0), 0.5, 1).eval("t = 201908 + t")
     with pytest.raises(inc.PanelError, match="unclear whether a lag should cross"):
         inc.fit("y ~ lag(y) | id", data, time="t").predict(pd.DataFrame({"id": [0], "t": 202006}))
+
+
+def test_a_space_tells_two_names_apart(simulate):
+    data = simulate("gaussian").rename(columns={"a": "net income", "d": "netincome", "t": "a+b"})
+    fit = inc.fit("y ~ `net income` + netincome | id + `a+b`", data)
+    found = fit.linear_combination(["netincome", "net income"])["estimate"]
+    assert found.to_dict() == pytest.approx(fit.params.to_dict())
+    assert "a+b effects" in inc.table(fit).to_frame().index

@@ -323,3 +323,44 @@ def test_an_outcome_that_starts_from_zero_does_not_make_a_dummy_its_lag():
     data = pd.DataFrame({"id": unit, "t": time, "d": unit % 2, "y": y})
     one, two = (inc.fit("y ~ C(t):d | id + t", rows, time="t") for rows in (data, data.eval("y = y + 5")))
     pd.testing.assert_frame_equal(one.table(), two.table())
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("y ~ lag(y) + a * d | id + t", "gaussian"),
+        ("y ~ d + offset(a) | id", "poisson"),
+        ("y ~ a | id", "logit"),
+    ],
+)
+def test_editing_the_frame_changes_no_earlier_fit(simulate, formula, family):
+    data, untouched = (simulate(family).astype({"y": float}) for _ in range(2))
+    fit, expected = (inc.fit(formula, own, family, time="t") for own in (data, untouched))
+    for name in data:
+        data.loc[data.index % 3 == 0, name] = 0
+    for answer in lambda f: f.resid, lambda f: f.predict(untouched), lambda f: f.average_effects()["effect"]:
+        pd.testing.assert_series_equal(answer(fit), answer(expected))
+
+
+def test_a_categorical_is_tidied_as_text_is_and_keeps_its_order(simulate):
+    data = simulate("gaussian").assign(kind=np.resize(["b", "a", " a", "", "c ", "c", "b"], 600))
+    expected = inc.fit("y ~ C(kind, contr.treatment('c')) | id", data)
+    data["kind"] = pd.Categorical(data["kind"], ["", "c ", "a", "c", "b", " a"])
+    fit = inc.fit("y ~ kind | id", data)
+    assert list(fit.params.index) == ["kind[T.a]", "kind[T.b]"]
+    assert fit.params.to_numpy() == pytest.approx(expected.params.to_numpy())
+    pd.testing.assert_series_equal(fit.predict(data), expected.predict())
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (pd.Categorical([*range(6), "Refused"]), "convert_categoricals=False"),
+        (pd.Series(["1.3-", "0.2-", "4.0-", "2.5", "1.1-", "0.7", "3.0-"]), "numbers as text"),
+        (pd.Series([[1]] * 7), "Each cell of 'income'"),
+    ],
+)
+def test_what_is_neither_numbers_nor_words_makes_no_dummies(simulate, values, message):
+    data = simulate("gaussian").assign(income=pd.Series(values).array.take(np.arange(600) % 7))
+    with pytest.raises(inc.PanelError, match=message):
+        inc.fit("y ~ income | id", data)

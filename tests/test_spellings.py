@@ -138,3 +138,10 @@ def test_rows_that_the_effects_predict_perfectly_are_dropped(simulate):
     fit, clean = (inc.fit("y ~ a | id + t", d, "poisson") for d in (pd.concat([data, extra]), data))
     np.testing.assert_allclose(fit.params, clean.params)
     assert fit.dropped.loc["the unit and period effects predict the outcome perfectly", "rows"] == 1
+
+
+def test_labels_too_long_to_be_numbers_have_no_order(simulate):
+    data = simulate("gaussian").assign(code=lambda d: "1234567890123456789012" + d["t"].astype(str))
+    assert inc.fit("y ~ a | id + code", data).params.equals(inc.fit("y ~ a | id + t", data).params)
+    with pytest.raises(inc.PanelError, match="order of the periods"):
+        inc.fit("y ~ lag(y) | id", data, time="code")

@@ -315,3 +315,15 @@ def test_the_coding_of_the_periods_dummies_changes_nothing(terms):
 def test_three_periods_are_enough():
     data = rollout(1)[0].query("3 < t < 7")
     assert "staggered" in inc.fit("y ~ policy + C(t) | id", data).details
+
+
+@pytest.mark.parametrize(
+    "terms", ["C(t):C(half)", "C(date.dt.year)", " + ".join(f"t{t}" for t in range(1, 8))]
+)
+@pytest.mark.parametrize("units", [400, 7_000])
+def test_any_dummies_can_be_the_periods(terms, units):
+    data = rollout(units=units)[0].eval("half = id % 2").sample(frac=0.9, random_state=0)
+    data = data.assign(date=pd.to_datetime("200" + data["t"].astype(str)))
+    data = data.join(pd.get_dummies(data["t"]).add_prefix("t"))
+    expected = interval("y ~ policy | id + t", data)
+    assert interval(f"y ~ policy + {terms} | id", data) == pytest.approx(expected, abs=0.05)

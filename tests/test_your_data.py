@@ -113,3 +113,14 @@ def test_every_method_is_described_and_every_reference_is_the_books(run, simulat
     for citation, work in names["REFERENCES"].items():
         author, year = re.match(r"[\w-]+", citation)[0], citation[-6:]
         assert any(text.startswith(author) and f"{year}. {work}" in text for text in works), citation
+
+
+def test_the_paragraph_says_that_the_errors_allow_for_a_growing_effect(run, simulate):
+    data = (
+        simulate("gaussian", periods=8)
+        .eval("policy = 1 * (t > id % 9)")
+        .eval("y = y + policy * (t - id % 9)")
+    )
+    with pytest.warns(inc.PanelWarning, match="shorter than the fit's"):
+        _, said = run(data, "y ~ policy + a | id + t", "gaussian")
+    assert "raised for the bias from treatment effects that vary" in said

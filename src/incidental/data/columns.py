@@ -11,7 +11,8 @@ from pandas.api import types
 from ..core.arrays import Array
 from ..errors import PanelError
 
-NUMBER = re.compile(r"[\s$€£(+\-−]*[.,]?\d[\d\s.,'’]*([eE][+-]?\d+)?[\s%$€£)]*")
+NUMBER = re.compile(r"[\s$€£(+\-−]*[.,]?\d[\d\s.,'’]*([eE][+-]?\d+)?[\s%$€£)\-−]*")
+COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
@@ -34,7 +35,10 @@ def index_levels(data: Any) -> list[Any]:
 
 
 def column(data: Any, name: str) -> pd.Series:
-    """A column or index level of a `frame`, numbered from zero."""
+    """A column or index level of a `frame`, numbered from zero.
+
+    For as long as it is kept, a later edit of the frame leaves its values as they are.
+    """
     names = list(data.columns)
     if names.count(name) > 1:
         raise PanelError(f"The data has {names.count(name)} columns named {name!r}. Rename all but one.")
@@ -49,7 +53,9 @@ def column(data: Any, name: str) -> pd.Series:
         values = nw.from_native(values, series_only=True).to_arrow().to_pandas()
         if not values.cat.ordered:  # its categories come in the order of the rows, which must not matter
             values = values.astype(object)
-    return pd.Series(values.array, name=name, dtype=values.dtype, copy=False)
+    own = values.copy(deep=not COPIES_ON_WRITE)
+    own.index, own.name = pd.RangeIndex(len(own)), name
+    return own
 
 
 def _to_pandas(values: Any) -> pd.Series:
@@ -110,7 +116,12 @@ def _sorted(code: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
 
 def labelled(values: pd.Series) -> tuple[Array, pd.Index]:
     """Codes into the distinct labels, or -1. Text is compared without the spaces around it."""
-    code, labels = pd.factorize(values)
+    try:
+        code, labels = pd.factorize(values)
+    except TypeError as error:
+        raise PanelError(
+            f"Each cell of {values.name!r} must be a number, a date or text ({error})."
+        ) from None
     if isinstance(labels, pd.CategoricalIndex) and not labels.ordered:
         labels = pd.Index(labels.tolist())
     if labels.inferred_type in ("string", "mixed-integer"):
@@ -138,7 +149,7 @@ def look_up(by_label: Any, code: Array, missing: float) -> Array:
 def variable(values: pd.Series, as_category: bool = False) -> pd.Series:
     """Floats with NaN for missing values, or a categorical for words."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.remove_unused_categories()
+        return _tidy_category(values.cat.remove_unused_categories(), as_category)
     if values.dtype == bool:
         return values
     if types.is_numeric_dtype(values) and not types.is_complex_dtype(values):
@@ -150,6 +161,18 @@ def variable(values: pd.Series, as_category: bool = False) -> pd.Series:
     if not as_category:
         _require_words(str(values.name), code, labels)
     return pd.Series(pd.Categorical.from_codes(*_sorted(code, labels)), name=values.name)
+
+
+def _tidy_category(values: pd.Series, as_category: bool) -> pd.Series:
+    """Its levels are compared as text is, and keep their order."""
+    code, levels = values.cat.codes.to_numpy(), values.cat.categories
+    if levels.inferred_type.startswith("mixed") and not as_category:
+        _require_words(str(values.name), code, levels.astype(str))
+    if levels.inferred_type != "string":
+        return values
+    of_level, levels = labelled(levels.to_series())
+    tidy = pd.Categorical.from_codes(look_up(of_level, code, missing=-1), levels, values.cat.ordered)
+    return pd.Series(tidy, name=values.name)
 
 
 def _require_words(name: str, code: Array, labels: pd.Index) -> None:
@@ -165,6 +188,7 @@ def _require_words(name: str, code: Array, labels: pd.Index) -> None:
         example = unreadable[0] if len(unreadable) else labels[0]
         raise PanelError(
             f"{name!r} holds numbers as text, such as {example!r}. "
-            "Convert it with pandas.to_numeric, or read the file with the right decimal= and na_values=. "
+            "Convert it with pandas.to_numeric, or read the file with the right decimal= and na_values=, or "
+            "if it is Stata's with convert_categoricals=False. "
             f"If the values are categories, write C({name})."
         )

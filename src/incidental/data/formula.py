@@ -40,6 +40,12 @@ class Model:
         return {name for term in self.offsets for name, _ in self.uses[term]}
 
     @property
+    def bare_categories(self) -> set[str]:
+        """The columns whose own values are the levels of some C(), as in C(x) and unlike C(x > 2)."""
+        inside = [call.args[:1] for tree in self.trees.values() for call in calls(tree, "C")]
+        return {name for own in inside if _is_bare(own) for name, _ in uses_of(own[0])}
+
+    @property
     def needs_time(self) -> bool:
         return any(lag for uses in self.uses.values() for _, lag in uses)
 

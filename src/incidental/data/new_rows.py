@@ -12,7 +12,8 @@ from formulaic.errors import DataMismatchWarning
 
 from ..core.arrays import Array
 from ..errors import PanelError
-from .columns import column, frame, index_levels, labelled, look_up, variable
+from .columns import NUMERIC_OBJECTS, column, frame, index_levels, labelled, variable
+from .new_labels import find, joined, tidy_labels
 from .rows import Clock, Rows
 from .sample import Sample
 from .terms import Encoding
@@ -27,12 +28,6 @@ STATISTICS = {
 }
 
 
-def tidy_labels(values: pd.Series) -> pd.Index:
-    """Each row's label as a fit compares them, or NaN."""
-    code, labels = labelled(values)
-    return pd.Index(look_up(labels.to_numpy(object), code, np.nan), dtype=object)
-
-
 def explained(sample: Sample, names: Sequence[str], beta: Array, data: Any) -> Array:
     """x'beta and any offset in each row of the data; NaN where a value is missing or a category is new."""
     fitted, data = sample.variables, frame(data)
@@ -44,7 +39,7 @@ def explained(sample: Sample, names: Sequence[str], beta: Array, data: Any) -> A
     needed = {name for name, lag in uses if not lag or name in present}
     values = {name: _read(sample, fitted, column(data, name)) for name in needed}
     if any(lag for _, lag in uses):
-        rows, values = _with_past(fitted, data, values, {name for name, _ in uses})
+        rows, values = _with_past(fitted, data, values, uses)
     else:
         rows = Rows(data, (fitted.rows.unit_name,), None, needs_time=False)
 
@@ -75,12 +70,12 @@ def _read(sample: Sample, fitted: Variables, values: pd.Series) -> pd.Series:
     old = fitted.values[name]
     if name == model.outcome_column and sample.outcome_labels:
         known = [str(label).strip().casefold() for label in sample.outcome_labels]
-        if pd.api.types.is_numeric_dtype(values):
-            return _position(pd.Index(values), sample.outcome_labels)
+        if labelled(values)[1].inferred_type in NUMERIC_OBJECTS:
+            return _position(tidy_labels(values), sample.outcome_labels)
         return _position(tidy_labels(values).astype(str).str.casefold(), known)
-    if old.dtype == "category" or name in model.categories:
+    if old.dtype == "category" or name in model.bare_categories:
         levels = (old if fitted.encoding.used is None else old[fitted.encoding.used]).dropna().unique()
-        position = _position(tidy_labels(values), tidy_labels(pd.Series(levels)))
+        position = find(values, tidy_labels(pd.Series(levels)))
         return pd.Series(levels).reindex(position).reset_index(drop=True)
     numbers = variable(values)
     if numbers.dtype == "category":
@@ -94,30 +89,37 @@ def _position(labels: pd.Index, among: Iterable[Any]) -> pd.Series:
 
 
 def _with_past(
-    fitted: Variables, data: Any, values: dict[str, pd.Series], names: set[str]
+    fitted: Variables, data: Any, values: dict[str, pd.Series], uses: Sequence[tuple[str, int]]
 ) -> tuple[Rows, dict[str, pd.Series]]:
     """The new rows, and then the fit's own, to serve as lags where the new ones have no such period."""
-    old, unit = fitted.rows, fitted.rows.unit_name
-    assert old.clock is not None
-    time = old.clock.name
-    new_keys = pd.DataFrame({unit: tidy_labels(column(data, unit)), time: column(data, time)})
-    old_times = pd.Series(old.clock.labels).reindex(old.clock.code).reset_index(drop=True)
-    keys = pd.concat([new_keys, pd.DataFrame({unit: tidy_labels(old.unit_labels), time: old_times})])
-    on_joint_clock = Clock(keys[time], must_be_ordered=True).time[len(data) :][old.clock.code >= 0]
-    if np.ptp(on_joint_clock) > np.ptp(old.clock.positions):
-        raise PanelError(f"Some new values of {time!r} fall between the fit's periods, and so have no lags.")
-    codes = pd.DataFrame({name: labelled(keys[name])[0] for name in (unit, time)})
-    is_new = np.arange(len(keys)) < len(data)
-    keep = is_new | ~codes.duplicated().to_numpy()
-    latest = pd.Series(np.arange(len(keys))).groupby([codes[unit], codes[time]]).transform("max").to_numpy()
-    joined = {}
-    for name in names:
-        # A column that is only lagged may be left out, and then has the fit's values.
-        own = values.get(name, fitted.values[name].reindex(latest[is_new] - len(data)))
-        joined[name] = pd.concat([own, fitted.values[name]])[keep].reset_index(drop=True)
+    keys = _units_and_times(fitted.rows, data)
+    unit, time = keys.columns
+    codes = [labelled(keys[name])[0] for name in (unit, time)]
+    place, is_new = pd.Series(np.arange(len(keys))), np.arange(len(keys)) < len(data)
+    same_row = place.groupby(codes)
+    keep, in_fit = is_new | (same_row.cumcount() == 0), same_row.transform("max")[is_new] - len(data)
+    both = {}
+    for name in {name for name, _ in uses}:
+        of_fit = fitted.values[name].reindex(in_fit).reset_index(drop=True)
+        own = values.get(name, of_fit)
+        if (name, 0) not in uses and name in values:  # a column that is only lagged may be blank, or absent
+            own = own.mask(labelled(column(data, name))[0] < 0, of_fit)
+        both[name] = pd.concat([own, fitted.values[name]], ignore_index=True)[keep].reset_index(drop=True)
     rows = Rows(keys[keep], (unit,), time, needs_time=True)
     rows.note_gaps()  # which refuses those that may come from how time is written
-    return rows, joined
+    return rows, both
+
+
+def _units_and_times(old: Rows, data: Any) -> pd.DataFrame:
+    """Of the new rows, and then of the fit's."""
+    assert old.clock is not None
+    unit, time = old.unit_name, old.clock.name
+    old_times = pd.Series(old.clock.labels).reindex(old.clock.code)
+    times = joined(column(data, time), old_times)
+    on_joint_clock = Clock(times, must_be_ordered=True).time[len(data) :][old.clock.code >= 0]
+    if np.ptp(on_joint_clock) > np.ptp(old.clock.positions):
+        raise PanelError(f"Some new values of {time!r} fall between the fit's periods, and so have no lags.")
+    return pd.DataFrame({unit: joined(column(data, unit), old.unit_labels), time: times})
 
 
 def _columns(encoding: Encoding, values: dict[str, pd.Series], rows: Rows) -> list[tuple[str, Array]]:

@@ -47,11 +47,12 @@ def _as_numbers(labels: pd.Index) -> Array | None:
         return np.asarray(labels, np.int64 if labels.dtype.kind == "i" else float)
     if not isinstance(labels[0], date):
         with suppress(ValueError, TypeError):
-            return np.asarray(pd.to_numeric(labels.to_series()).tolist())
+            numbers = np.asarray(pd.to_numeric(labels.to_series()).tolist())
+            return numbers if abs(numbers[numbers != np.inf]).max(initial=0) < 2**63 else None
     return None
 
 
-def _as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
+def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
     with suppress(ValueError, TypeError):
         return pd.DatetimeIndex(pd.to_datetime(labels, format="ISO8601"))
     return None
@@ -59,7 +60,7 @@ def _as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
 
 def _of_calendar(labels: pd.Index, name: str) -> Array | None:
     """For dates, and for months or quarters with their year in full, such as "Jan 2020" or "2019Q4"."""
-    if (dates := _as_dates(labels)) is not None:
+    if (dates := as_dates(labels)) is not None:
         return _of_dates(dates, name)
     if not all(isinstance(label, str) and re.search(r"\d{4}", label) for label in labels):
         return None
@@ -158,7 +159,7 @@ def _spelling_with_false_gaps(labels: pd.Index) -> str:
             is_code = (YEARS[0] <= year) & (year <= YEARS[1]) & (rest % 1 == 0) & (rest >= 1) & (rest <= most)
             if is_code.all() and (np.ptp(year) or np.ptp(rest // 100)):
                 return "a year followed by a quarter, month, week or day"
-    elif (dates := _as_dates(labels)) is not None and dates.day_of_week.max() < 5:
+    elif (dates := as_dates(labels)) is not None and dates.day_of_week.max() < 5:
         days = np.diff(dates.sort_values().tz_localize(None)) / np.timedelta64(1, "D")
         if days.min() == 1 and days.max() >= 3:
             return "business days"

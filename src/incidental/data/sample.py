@@ -37,5 +37,6 @@ class Sample:
     outcome_labels: tuple[object, ...] = ()  # that were read as 0 and 1
     demeaned: str | None = None  # a dynamic model's outcome or lag, if it has lost its units' means
     weights: str | None = None  # their column
+    columns: list[pd.Series] = field(default_factory=list)  # kept, so that editing the data changes no fit
     variables: "Variables | None" = None
     notes: list[str] = field(default_factory=list)

@@ -4,11 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..core.arrays import Array
 from ..data.columns import column, frame, look_up
-from ..data.new_rows import explained, tidy_labels
+from ..data.new_labels import find
+from ..data.new_rows import explained
 from ..data.sample import Sample
 from ..data.separated_zeros import require_finite
 from ..errors import PanelWarning
@@ -34,10 +34,10 @@ def index_in_new_rows(fitted: FittedEffects, sample: Sample, data: Any) -> Array
     names, data = fitted.panel.names, frame(data)
     index = explained(sample, names, fitted.estimate.beta[0, : len(names)], data)
     (unit_name, labels), *second_set = sample.labels.items()
-    unit = _find(column(data, unit_name), labels[fitted.unit_codes])
+    unit = find(column(data, unit_name), labels[fitted.unit_codes])
     effects = look_up(fitted.alpha, unit, np.nan)
     for name, labels in second_set:
-        second = _find(column(data, name), labels)
+        second = find(column(data, name), labels)
         linked = fitted.unit_sets[unit] == fitted.counts.connected_set[second]
         effects += np.where(linked, look_up(fitted.psi, second, np.nan), np.nan)
     if unknown := np.count_nonzero(np.isnan(effects) & ~np.isnan(index)):
@@ -47,8 +47,3 @@ def index_in_new_rows(fitted: FittedEffects, sample: Sample, data: Any) -> Array
         )
         warnings.warn(message, PanelWarning, stacklevel=3)
     return index + effects
-
-
-def _find(values: pd.Series, labels: pd.Index) -> Array:
-    """Each value's position among the labels, or -1."""
-    return labels.astype(object).get_indexer(tidy_labels(values))

@@ -4,14 +4,15 @@ It is a dummy, in either direction; or a dose, which has a common baseline until
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.panel import Panel
-from .calendars import Categories, calendars, distinct_dates
+from .calendars import Calendar, Categories, calendars, distinct_dates
 
 FEW_DROP = 0.2  # of the units that switch: as many may drop the treatment again
 GLANCE, SAMPLE = 50, 1_000  # units that are looked at before all of them are
@@ -60,32 +61,49 @@ class Switches(NamedTuple):
         )
 
 
+@dataclass(frozen=True)
+class Reader:
+    """Of a panel's columns, as treatments."""
+
+    panel: Panel
+    categories: Categories
+
+    @cached_property
+    def calendars(self) -> list[Calendar]:
+        return calendars(self.panel, self.categories)
+
+    def readings(self, k: int) -> Iterator[Switches]:
+        """One for each baseline and calendar that column k could have."""
+        if not self.calendars:
+            return
+        for doses in _as_doses([block.column(k)[0] for block in self.panel.blocks]):
+            for calendar in self.calendars:
+                by_block = zip(calendar.dates(doses), doses, strict=True)
+                yield Switches([Adoption.of(*own, self.panel.timed) for own in by_block])
+
+
 def staggered_treatments(panel: Panel, categories: Categories) -> dict[int, list[Adoption]]:
-    """By column. A lag of the outcome is never one, and nor is a level of a large category."""
+    """The columns that units adopt at several dates and seldom drop, with each block's adoptions."""
+    reader, found = Reader(panel, categories), {}
+    for k in _candidates(panel, categories):
+        lasting = next((own for own in reader.readings(k) if own.share_dropping <= FEW_DROP), None)
+        if lasting is not None and lasting.are_staggered:
+            found[k] = lasting.by_block
+    return found
+
+
+def _candidates(panel: Panel, categories: Categories) -> list[int]:
+    """Those that a few units cannot rule out. A lag is none, and nor is a level of a large category."""
     levels = [k for category in categories if len(category.dummies) > 2 for k in category.dummies]
-    candidates = [k for k in range(len(panel.names)) if k not in panel.lags and k not in levels]
-    return {k: found for k in candidates if (found := _adoptions(panel, k, categories))}
-
-
-def _adoptions(panel: Panel, k: int, categories: Categories) -> list[Adoption] | None:
-    """For each block, if units adopt column k at several dates, and seldom drop it."""
-    longest = max(panel.blocks, key=lambda block: block.length)
-    if not _has_few_values(longest.part(slice(GLANCE)).column(k)[0]):
-        return None
-    if (step := int(panel.n_units[0]) // SAMPLE) > 5:
-        sample = replace(panel, blocks=[block.part(slice(None, None, step)) for block in panel.blocks])
-        if np.min([own.share_dropping for own in _readings(sample, k, categories)] or [0]) > 2 * FEW_DROP:
-            return None
-    for own in _readings(panel, k, categories):
-        if own.share_dropping <= FEW_DROP:
-            return own.by_block if own.are_staggered else None
-    return None
-
-
-def _readings(panel: Panel, k: int, categories: Categories) -> Iterator[Switches]:
-    for doses in _as_doses([block.column(k)[0] for block in panel.blocks]):
-        for dates in calendars(panel, categories, doses):
-            yield Switches([Adoption.of(*own, panel.timed) for own in zip(dates, doses, strict=True)])
+    columns = [k for k in range(len(panel.names)) if k not in panel.lags and k not in levels]
+    first_units = max(panel.blocks, key=lambda block: block.length).part(slice(GLANCE))
+    columns = [k for k in columns if _has_few_values(first_units.column(k)[0])]
+    if not columns or (step := int(panel.n_units[0]) // SAMPLE) <= 5:
+        return columns
+    blocks = [block.part(slice(None, None, step)) for block in panel.blocks]
+    sample = Reader(replace(panel, blocks=blocks, boundary=()), categories)
+    dropping = {k: np.min([own.share_dropping for own in sample.readings(k)] or [0]) for k in columns}
+    return [k for k in columns if not dropping[k] > 2 * FEW_DROP]
 
 
 def _as_doses(columns: Sequence[Array]) -> Iterator[list[Array]]:

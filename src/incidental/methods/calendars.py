@@ -5,28 +5,56 @@ give their order, but the share of the rows that are treated then does.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, is_shared
+from ..core.arrays import Array, is_shared, total
 from ..core.panel import Category, Panel
+from ..numerics.exclusive import EXACT, exclusive_sets
 
 Categories = Sequence[Category]
 SPANNED, ENOUGH = 0.8, 5  # a unit has about all of the periods, or of so many, or a new one in each row
 
 
-def calendars(panel: Panel, categories: Categories, doses: Sequence[Array]) -> Iterator[list[Array]]:
-    """Whole numbers for each block's (T, n) rows, with the likeliest first."""
+class Calendar(NamedTuple):
+    levels: list[Array]  # whole numbers for each block's (T, n) rows
+    is_ordered: bool
+
+    def dates(self, doses: Sequence[Array]) -> list[Array]:
+        return self.levels if self.is_ordered else _by_share_treated(self.levels, doses)
+
+
+def calendars(panel: Panel, categories: Categories) -> list[Calendar]:
+    """With the likeliest first."""
     dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
     periods = [block.period[0] for block in panel.blocks if block.period is not None]
-    if panel.timed or (periods and _are_spanned(periods)):
-        yield dates or _by_share_treated(periods, doses)
-    if panel.timed or (periods and not panel.is_network):
-        return
+    if panel.timed:
+        return [Calendar(dates, True)]
+    found = [Calendar(dates or periods, bool(dates))] if periods and _are_spanned(periods) else []
+    if periods and not panel.is_network:
+        return found
     for category in sorted(categories, key=lambda own: len(own.dummies)):  # so a year before an age
         if _are_spanned(levels := [category.levels(block) for block in panel.blocks]):
-            yield levels if category.is_ordered else _by_share_treated(levels, doses)
+            found.append(Calendar(levels, category.is_ordered))
+    return found or [Calendar(own, False) for own in _from_dummies(panel, categories) if _are_spanned(own)]
+
+
+def _from_dummies(panel: Panel, categories: Categories) -> Iterator[list[Array]]:
+    """The levels of any other categories, such as dummies made by hand, or those of `C(year):C(region)`."""
+    others = set(range(len(panel.names))).difference(panel.lags, *(own.dummies for own in categories))
+    dummies = [k for k in sorted(others) if all(_is_dummy(block.column(k)) for block in panel.blocks)]
+    for columns in exclusive_sets(panel, dummies):
+        if len(columns) > 1:
+            yield [
+                total(level * (block.column(k)[0] > 0.5) for level, k in enumerate(columns, 1))
+                for block in panel.blocks
+            ]
+
+
+def _is_dummy(values: Array) -> bool:
+    return bool(abs(values * (1 - values)).max() < EXACT)
 
 
 def distinct_dates(dates: Array) -> float:

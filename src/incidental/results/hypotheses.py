@@ -89,7 +89,8 @@ def _linear(node: ast.expr, count: int) -> Array:
 
 
 def _with_any_spaces(name: str) -> str:
-    return r"\s*".join(map(re.escape, re.findall(r"\w+|\S", name)))
+    """Around its punctuation. Those between two words tell `net income` from `netincome`."""
+    return r"\s*".join(map(re.escape, re.findall(r"\w+(?:\s+\w+)*|\S", name)))
 
 
 def wald_test(slopes: Combinations, panel: Panel, given: Expressions, clustered: bool) -> WaldTest:

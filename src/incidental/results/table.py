@@ -35,9 +35,14 @@ class Specification:
         }
         self.__maketables_coef_table__ = rows.assign(t=fit.tvalues, p=fit.pvalues)
         self.__maketables_depvar__ = fit.model.endog_names
-        self.__maketables_fixef_string__ = "+".join(fit.effect_names)
+        self.__maketables_fixef_string__ = "+".join(map(_key, fit.effect_names))
         self.__maketables_default_stat_keys__ = [name for name in statistics if statistics[name] is not None]
         self.__maketables_stat__ = statistics.get
+
+
+def _key(effect: str) -> str:
+    """maketables splits the effects' names at a plus sign."""
+    return effect.replace("+", "\N{FULLWIDTH PLUS SIGN}")
 
 
 class Table:
@@ -113,7 +118,7 @@ def table(fits: Fit | Sequence[Fit] | Mapping[str, Fit], **options: Any) -> Tabl
     decimals = options.pop("digits", int(np.clip(1 - np.floor(np.log10(least)), 3, 12)))
     layout["coef_fmt"] = f"b:.{decimals}f* \n (se:.{decimals}f)"
     labels, names = options.get("labels") or {}, [name for fit in fits for name in fit.effect_names]
-    layout["felabels"] = {name: f"{labels.get(name, name)} effects" for name in names}
+    layout["felabels"] = {_key(name): f"{labels.get(name, name)} effects" for name in names}
     etable = maketables.ETable(columns, **layout | options)
     effects = etable.df.index.get_level_values(0) == "fe"
     etable.df = etable.df.astype(object)
