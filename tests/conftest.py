@@ -1,4 +1,5 @@
 import json
+import os
 import tracemalloc
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 from incidental.core.families import FAMILIES
 
+os.environ.pop("TQDM_DISABLE", None)  # some tests read the progress bars
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -266,3 +266,13 @@ def test_memory_is_linear_in_a_categorys_levels(family, peak_memory):
         {"id": np.arange(rows) // 6, "c": rng.integers(levels, size=rows), "y": rng.poisson(2, rows)}
     )
     assert peak_memory(inc.fit("y ~ C(c) | id", data, family).average_effects) < 12 * 8 * rows * levels
+
+
+def test_the_origin_of_an_interacted_variable_changes_no_interval(data):
+    near, far = (
+        inc.fit("b ~ female:z + d * z | id", data.assign(z=data["z"] + origin), "logit").average_effects()
+        for origin in (0, 2000)
+    )
+    columns = ["effect", "se", "lower", "upper"]
+    # The units are grouped for a rough prior by their index, and so not quite alike.
+    assert far.loc["z", columns].tolist() == pytest.approx(near.loc["z", columns].tolist(), abs=2e-4)

@@ -14,6 +14,7 @@ import incidental as inc
 from incidental.core.families import FAMILIES, LOGIT
 from incidental.data.load import load
 from incidental.methods import dynamic_moments, dynamic_projection, weak_moments
+from incidental.methods.count_noise import fitted_phi
 from incidental.methods.efficient_residuals import efficient_residuals
 from incidental.numerics import chain, lagged, padding
 from incidental.numerics.lagged import chains
@@ -604,3 +605,18 @@ def test_counts_with_a_variance_proportional_to_the_mean_keep_the_poissons_weigh
         for d in (data, data.eval("y = 3 * y"))
     )
     np.testing.assert_allclose(tripled.table(), plain.table(), rtol=1e-5)
+
+
+def test_one_huge_count_cannot_talk_the_weights_out_of_overdispersion():
+    rng = np.random.default_rng(0)
+    mean = np.exp(2 + rng.normal(size=(300, 1)) + 14 * (np.arange(300)[:, None] == 0)) + np.zeros(4)
+    y = stats.nbinom(3, 3 / (3 + mean)).ppf(rng.random(mean.shape))
+    panel, _ = load("y ~ x | id", frame(y=y, x=rng.normal(size=y.shape)), FAMILIES["poisson"])
+    assert 0.02 < fitted_phi(panel, np.zeros((1, 1)))[0] < 1
+
+
+def test_the_analytical_correction_reaches_a_second_lag():
+    data = draw("logit", 3000, 12, lambda y, x, t: 0.6 * y[:, t - 1] + 0.3 * y[:, t - 2])
+    fit = partial(inc.fit, "y ~ lag(y) + lag(y, 2) + x | id", data, "logit", "analytical", "t")
+    assert fit().params["lag(y, 2)"] == pytest.approx(0.3, abs=0.1)
+    assert fit(bandwidth=1).params["lag(y, 2)"] < 0

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from studies.hostile_dynamic import Process, at_random, by_effect
-from studies.leavers import after_a_fall, below_a_cut_off, when_low
+from studies.leavers import after_a_fall, below_a_cut_off, remaining, when_low
 
 import incidental as inc
 
@@ -130,3 +130,14 @@ def test_a_growth_regression_has_the_same_correction():
     levels, growth = (inc.fit(f"{y} ~ lag(y) | id", data, time="t") for y in ("y", "I(y - lag(y))"))
     assert "dropout" in growth.details
     np.testing.assert_allclose(growth.conf_int().loc["lag(y)"] + 1, levels.conf_int().loc["lag(y)"], 1e-5)
+
+
+@pytest.mark.parametrize(("missed", "without_gap"), [(8, 0), (8, 0.2)])
+def test_a_gap_that_most_units_share_is_corrected_across(missed, without_gap):
+    rng, t = np.random.default_rng(0), np.arange(8 + missed)
+    data = Process(30_000, len(t) - 1, (0.6,), beta=0.5, effect=0.5)(rng).sort_values(["id", "t"])
+    seen = (t < 4) | (t >= 4 + missed) | (rng.random((30_000, 1)) < without_gap)
+    y = data["y"].to_numpy().reshape(seen.shape)
+    seen = remaining(rng, seen, np.where(y < -1, -0.4, -np.inf), returns=False)
+    fit = inc.fit("y ~ lag(y) + x | id", data[seen.ravel()], time="t")
+    assert "dropout" in fit.details and fit.params["lag(y)"] == pytest.approx(0.6, abs=0.005)

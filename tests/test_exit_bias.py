@@ -181,7 +181,8 @@ def test_dates_of_interviews_serve_as_well_as_the_waves_numbers():
     data = replace(STATIC, n=3000)(rng := np.random.default_rng(3))
     days = 365 * data.t + rng.integers(60, size=len(data))
     by_wave, by_date = map(static_fit, (data, data.assign(t=pd.to_datetime(days, unit="D"))))
-    pd.testing.assert_series_equal(by_date.details["exits"]["bias"], by_wave.details["exits"]["bias"])
+    # Each day's units are peers, so the comparisons differ a little.
+    assert by_date.details["exits"]["bias"]["x"] == pytest.approx(by_wave.details["exits"]["bias"]["x"], 0.05)
 
 
 def test_exits_that_follow_the_outcome_one_way_or_the_other_by_a_regressor_are_seen():
@@ -298,3 +299,34 @@ def test_a_weighted_count_predicts_exits_by_the_count_itself():
     weighted = inc.fit("y ~ x | id", data, "poisson", time="t", weights="w")
     outcomes = next(Visits(weighted._panel).summaries(weighted._estimate.beta))[0]
     assert len(np.unique(outcomes.round(8))) <= data["y"].nunique()
+
+
+@pytest.mark.parametrize("terms", ["| id + t", "+ t | id"])
+def test_a_binary_lag_beside_terms_in_the_date_has_a_bias_of_the_second_order(terms):
+    data = Leavers("logit", 30_000, 6, lambda y: -1.2 - y, lag=0.6, trend=0)(np.random.default_rng(0))
+    fit = inc.fit(f"y ~ lag(y) + x {terms}", data, "logit", time="t")
+    assert fit.params["lag(y)"] > 0.66 and covers(fit, "lag(y)", 0.6) and fit.bse["lag(y)"] < 0.15
+
+
+@pytest.mark.parametrize("reason", ["age", "exposure"])
+def test_exits_that_a_regressor_or_the_offset_decides_raise_no_alarm(reason):
+    rng, t = np.random.default_rng(0), np.arange(6)
+    age, last = rng.integers(8, 18, (10_000, 1)) + t, rng.random((10_000, 6)) < 0.15
+    seen = age <= 18 if reason == "age" else last.cumsum(1) == last
+    exposure = np.where(last & (reason == "exposure"), rng.random(last.shape), 1)
+    x = rng.normal(size=age.shape) / 2 + age / 10
+    y = rng.poisson(exposure * np.exp(x / 2 + age / 5 - 3 + 0.7 * rng.normal(size=(10_000, 1))))
+    data = long_frame(x=x, y=y, age=age, exposure=exposure)[seen.ravel()]
+    assert not inc.fit("y ~ x + age + offset(log(exposure)) | id", data, "poisson", time="t").details
+
+
+@pytest.mark.parametrize("log_odds", [None, when_low])
+def test_the_end_of_a_survey_in_every_other_year_is_no_exit(log_odds):
+    rng, t = np.random.default_rng(0), np.arange(16)
+    seen = (t >= rng.choice([0, 0, 2, 6, 10], (20_000, 1))) & ((t < 4) | (t % 2 == 0))
+    x = rng.normal(size=seen.shape) + t / 8
+    y = x / 2 + rng.normal(size=16) + rng.normal(size=(20_000, 1)) + rng.normal(size=seen.shape)
+    if log_odds:
+        seen = remaining(rng, seen, log_odds(y - y.mean(0)), returns=False)
+    fit = inc.fit("y ~ x | id + t", long_frame(x=x, y=y)[seen.ravel()], time="t")
+    assert ("exits" in fit.details) == bool(log_odds) and covers(fit, "x", 0.5)

@@ -291,3 +291,18 @@ def test_noise_that_rises_with_the_effect_does_not_drag_large_effects_down(alway
     assert effects.shrunk.mean() == pytest.approx(mean.mean(), rel=0.05)
     covers = abs(effects.estimate - mean) < 1.96 * effects.se
     assert covers[mean > np.quantile(mean, 0.9)].mean() > 0.75
+
+
+@pytest.mark.parametrize("scale", [1, 1e6])
+def test_both_sets_allow_for_overdispersed_counts_whose_means_differ_widely(scale):
+    rng, (exporter, importer) = np.random.default_rng(0), np.indices((120, 100)).reshape(2, -1)
+    alpha, psi = 5 + 2 * rng.normal(size=120), 2 * scipy.stats.zscore(rng.normal(size=100))
+    x = rng.normal(size=len(exporter))
+    mean = np.exp(alpha[exporter] + psi[importer] - x / 2)
+    y = scipy.stats.nbinom(2, 2 / (2 + mean)).ppf(rng.random(len(x)))
+    data = pd.DataFrame({"exporter": exporter, "importer": importer, "x": x, "y": scale * y})
+    fit = inc.fit("y ~ x | exporter + importer", data, "poisson")
+    for name, truth in ("exporter", alpha + np.log(scale)), ("importer", psi):
+        table = fit.fixed_effects(name)
+        assert 0.6 < np.mean(((table["estimate"] - truth) / table["se"]) ** 2) < 1.4
+        assert np.mean((table["shrunk"] - truth) ** 2) < 1.2 * np.mean((table["estimate"] - truth) ** 2)

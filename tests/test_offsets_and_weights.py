@@ -167,3 +167,13 @@ def test_a_variable_in_the_offset_has_no_average_effect(panel):
     with pytest.warns(inc.PanelWarning) as caught:
         assert list(fit.average_effects().index) == ["a"]
     assert "also in the offset" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("weight", [1_000, 5_000])
+def test_a_unit_that_sets_the_period_effects_borrows_its_error(simulate, weight):
+    found = []
+    for seed in range(40):
+        data = simulate("gaussian", 50, 10, seed).assign(w=lambda d: np.where(d["id"] == 0, weight, 1))
+        fit = inc.fit("y ~ a + d | id + t", data, weights="w")
+        found.append((fit.params["a"] - 1) / fit.bse["a"])
+    assert 0.3 < np.mean(np.square(found)) < 1.5

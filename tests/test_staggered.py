@@ -327,3 +327,8 @@ def test_any_dummies_can_be_the_periods(terms, units):
     data = data.join(pd.get_dummies(data["t"]).add_prefix("t"))
     expected = interval("y ~ policy | id + t", data)
     assert interval(f"y ~ policy + {terms} | id", data) == pytest.approx(expected, abs=0.05)
+
+
+def test_a_dose_in_a_units_last_row_has_no_growth_to_check():
+    data = rollout(0, units=5_000)[0].query("since == 0")
+    assert not inc.fit("y ~ policy + x | id + t", data.eval("policy = policy * w")).details

@@ -9,4 +9,5 @@ def progress_bar(total: int | None, unit: str, shown: bool = True) -> Any:
     """A tqdm bar that stays hidden for the first few seconds, and leaves nothing behind."""
     from tqdm import tqdm  # slow to import, and most fits never need it
 
-    return tqdm(total=total, unit=f" {unit}", delay=PATIENCE, disable=not shown, leave=False)
+    options: dict[str, Any] = {} if shown else {"disable": True}  # or else TQDM_DISABLE decides
+    return tqdm(total=total, unit=f" {unit}", delay=PATIENCE, leave=False, **options)

@@ -75,7 +75,7 @@ def read_weights(data: Any, name: str, rows: Rows) -> Array:
     values = variable(column(data, name))
     if not types.is_numeric_dtype(values):
         raise PanelError(
-            f"The weights {name!r} must be numbers, not text such as {values.dropna().iloc[0]!r}."
+            f"The weights {name!r} must be numbers, not text such as '{values.dropna().iloc[0]}'."
         )
     weights = values.to_numpy(float)
     if count := np.count_nonzero((weights < 0) | np.isinf(weights)):

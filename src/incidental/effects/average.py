@@ -17,6 +17,7 @@ import numpy as np
 from ..core.arrays import TINY, Array, diagonal, total
 from ..core.estimate import Estimate, Opinions
 from ..core.panel import Panel
+from ..methods.analytical import default_bandwidth
 from ..methods.mle import mle, refit_effects
 from ..numerics.clusters import Totals, cluster_totals, covariance
 from ..numerics.covariance import observed_df, sandwich
@@ -106,7 +107,7 @@ class Averages:
 
     @property
     def _bandwidth(self) -> int:
-        return self.estimate.details.get("bandwidth", 1 if self.panel.lags else 0)
+        return self.estimate.details.get("bandwidth", default_bandwidth(self.panel))
 
     @cached_property
     def _at_mle(self) -> PlugIn:

@@ -54,8 +54,10 @@ def effect_set(fitted: FittedEffects, is_unit: bool) -> EffectSet:
 def _match_variances(fitted: FittedEffects) -> Array:
     """Of each match's total score. If `robust`, that allows for a shock common to its rows."""
     network, long, (weight, score) = fitted.network, fitted.long, fitted.working
-    dispersion = fitted.dispersion.mean[network.worker]
-    variance = dispersion * network.weights.data
+    variance = fitted.dispersion.mean[network.worker] * network.weights.data
+    if fitted.phi:
+        used = weight > 0
+        variance = np.bincount(_matches(fitted, used), fitted.row_variance[used])
     df = network.weights.nnz - np.count_nonzero(network.worker_size) - network.rank
     if not fitted.robust or df <= 0 or network.weights.nnz == np.count_nonzero(weight):
         return variance
@@ -63,7 +65,7 @@ def _match_variances(fitted: FittedEffects) -> Array:
     squares = (totals.power(2) * network.like(1 / network.weights.data)).sum()
     left = 1 - network.shares_of_matches  # of a match's variance in its residual, to a common factor
     left *= df / left.sum()
-    shock = max(squares - left @ dispersion, 0) / (left @ network.weights.data)
+    shock = max(squares - left @ (variance / network.weights.data), 0) / (left @ network.weights.data)
     return variance + shock * network.weights.data**2
 
 
@@ -76,7 +78,7 @@ def _beyond_matches(fitted: FittedEffects, variance: Array) -> tuple[Array, Arra
     independent = fitted.dispersion.mean * network.worker_size
     added = np.zeros(len(independent))
     allowed = np.bincount(network.worker, variance, len(added))
-    rows = Cells(unit, score, weight, fitted.dispersion.mean[unit] * weight)
+    rows = Cells(unit, score, weight, fitted.row_variance)
     for cluster in _clusters(fitted):
         added = np.maximum(added, from_clusters(rows, cluster, len(added)) * independent - allowed)
     return added, ((_serial_design_effects(fitted) - 1) * independent - added).clip(0)
@@ -87,10 +89,11 @@ def _serial_design_effects(fitted: FittedEffects) -> Array | float:
     dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
     if not dates or not (panel.timed or panel.lengths == [len(fitted.psi)]):  # or else they may be firms
         return 1.0
-    long, (weight, score) = fitted.long, fitted.working
-    residual = score * np.sqrt(reciprocal(weight * fitted.dispersion.mean[long.unit]))
+    long, weight = fitted.long, fitted.working[0]
+    residual = fitted.standardised * np.sqrt(reciprocal(fitted.dispersion.mean[long.unit]))
+    root = weight * np.sqrt(reciprocal(fitted.noise))
     spell = long.second * (fitted.counts.weights.nnz < len(long.y))  # a period is no spell
-    fields = ([own for _, own in fitted.by_block(values)] for values in (residual, np.sqrt(weight), spell))
+    fields = ([own for _, own in fitted.by_block(values)] for values in (residual, root, spell))
     return from_serial_correlation([Series(*own).in_order() for own in zip(dates, *fields, strict=True)])
 
 
@@ -99,9 +102,8 @@ def _second_design_effects(fitted: FittedEffects, variance: Array) -> Array | fl
     network, long, (weight, score) = fitted.network, fitted.long, fitted.working
     if not (used := (weight > 0) & network.is_mover[long.unit]).any():
         return 1.0
-    keys = pd.Index(network.worker * network.firms + network.weights.indices)
-    match = keys.get_indexer((long.unit * network.firms + long.second)[used])
-    rows = Cells(match, score[used], weight[used], weight[used] * (variance / network.weights.data)[match])
+    match, noise = _matches(fitted, used), fitted.noise[used]
+    rows = Cells(match, score[used], weight[used], variance[match] * noise / np.bincount(match, noise)[match])
     ways = []
     for cluster in _clusters(fitted) or [long.unit]:
         parts, of_part = rows.merged(cluster[used])
@@ -110,6 +112,13 @@ def _second_design_effects(fitted: FittedEffects, variance: Array) -> Array | fl
         in_second = Cells(network.weights.indices[parts.effect].astype(np.intp), parts.score, *net)
         ways.append(from_clusters(in_second, of_part, network.firms))
     return np.max(ways, 0)
+
+
+def _matches(fitted: FittedEffects, rows: Array) -> Array:
+    """For the rows of a mask, their positions among the network's matches."""
+    network, long = fitted.network, fitted.long
+    keys = pd.Index(network.worker * network.firms + network.weights.indices)
+    return keys.get_indexer((long.unit * network.firms + long.second)[rows])
 
 
 def _clusters(fitted: FittedEffects) -> list[Array]:

@@ -12,6 +12,7 @@ from ..core.arrays import Array
 from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
+from ..methods.count_noise import fitted_phi
 from ..numerics.network import Network, reciprocal
 from ..numerics.newton import TOLERANCE
 from ..numerics.profile import best_effects
@@ -96,16 +97,55 @@ class FittedEffects:
         return Network.of_rows(long.unit, long.second, self.working[0], long.shape, self.counts.firm_size)
 
     @cached_property
+    def phi(self) -> float:
+        """Above zero if counts' variances grow faster than their means: see `count_noise`."""
+        is_fitted = self.robust and self.panel.family.counts
+        return float(fitted_phi(self.panel, self.estimate.beta)[0]) if is_fitted else 0.0
+
+    @cached_property
+    def noise(self) -> Array:
+        """The variance of each row's score, over its unit's `dispersion`.
+
+        As a rule that is its information. With `phi`, a unit's larger rows have more of the same total.
+        """
+        weight = self.working[0]
+        if not self.phi:
+            return weight
+        variance = weight * (1 + self.phi * weight)
+        return variance * self._of_unit(weight) * reciprocal(self._of_unit(variance))
+
+    @property
+    def row_variance(self) -> Array:
+        return self.dispersion.mean[self.long.unit] * self.noise
+
+    @cached_property
     def dispersion(self) -> Dispersion:
-        """Each unit's ratio of its scores' variance to their information."""
-        panel, (weight, score) = self.panel, self.working
+        """Each unit's ratio of its total score's variance to its information."""
+        panel, score = self.panel, self.working[1]
         if panel.family.binary or not self.robust:
             squares = score @ score / panel.residual_df[0] if panel.family.least_squares else 1.0
             return Dispersion.known(squares, len(self.alpha))
         df = (self.counts.worker_size - 1) * np.isfinite(self.alpha)
         df *= max(panel.residual_df[0], 1) / df.sum()
-        squares = np.bincount(self.long.unit, score**2 * reciprocal(weight))
+        squares = np.bincount(self.long.unit, self.standardised**2)
         if not panel.family.least_squares and squares.sum() > STEADY * df.sum():
             return moderated(squares, df, self.network.worker_size)
         unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
         return allowing_ties(squares, df, self.network.worker_size, unchanging)
+
+    @cached_property
+    def standardised(self) -> Array:
+        """The scores over the root of their `noise`, at the effect that weighting by that would give.
+
+        A count's own effect follows its largest rows, and so leaves them too little residual.
+        """
+        weight, score = self.working
+        if not self.phi:
+            return score * np.sqrt(reciprocal(weight))
+        precision = weight * reciprocal(self.noise)
+        factor = 1 + self._of_unit(precision * score) * reciprocal(self._of_unit(precision * weight))
+        return ((weight + score) / factor - weight) * np.sqrt(reciprocal(self.noise))
+
+    def _of_unit(self, values: Array) -> Array:
+        """For each row, the total over its unit's."""
+        return np.bincount(self.long.unit, values)[self.long.unit]

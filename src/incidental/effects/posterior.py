@@ -23,6 +23,7 @@ from ..core.block import Block
 from ..core.curve import Curve
 from ..core.panel import Panel
 from ..numerics.lagged import Chain, chains
+from ..numerics.linalg import inverse
 from ..numerics.mixing import em_counts
 from ..numerics.whole_index import WholeIndex
 from .effect import Averaged, Shift
@@ -97,9 +98,11 @@ class Posterior:
         for block, score, own in zip(self.panel.blocks, scores, totals, strict=True):
             gradient -= (own * block.weight) @ block.sums(score[None])[0].T
         if growth is not None:
+            bread = inverse(self.panel.gram)[0]
             for row, missed, each in zip(gradient, growth - gradient @ beta, self.effects, strict=True):
                 columns = each.effect.columns
-                direction = self.panel.gram[0][np.ix_(columns, columns)] @ beta[columns]
+                # Net of the other columns, so that the origin of an interacted variable does not matter.
+                direction = np.linalg.solve(bread[np.ix_(columns, columns)], beta[columns])
                 row[columns] += missed * direction / (direction @ beta[columns] + FLAT * self.panel.n_rows[0])
         return gradient
 

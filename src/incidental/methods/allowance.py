@@ -28,12 +28,16 @@ def reported_contrasts(panel: Panel) -> Array:
     return np.eye(panel.width + len(panel.family.auxiliary))[list(panel.reported.values())]
 
 
-def unit_shares(panel: Panel, estimate: Estimate) -> Array:
-    """(J, n): each unit's part in each reported parameter's error. Units that never switch may have none."""
+def unit_shares(panel: Panel, estimate: Estimate, contrasts: Array | None = None) -> Array:
+    """(J, n): each unit's part in each reported parameter's error, or in that of (J, P) `contrasts`.
+
+    Units that never switch may have none.
+    """
     assert estimate.influence is not None
+    contrasts = reported_contrasts(panel) if contrasts is None else contrasts
     parts = [
         dot(part.sensitivity, part.residual[:, None]) + (0 if part.rest is None else part.rest.sum(2))
-        for part in estimate.influence(reported_contrasts(panel)[None])
+        for part in estimate.influence(contrasts[None])
     ]
     shares = np.concatenate(parts, 2)[0]
     if panel.family.least_squares and not panel.dynamic_linear:  # whose influence omits sigma2

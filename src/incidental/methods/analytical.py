@@ -70,10 +70,18 @@ def _correct_variance(panel: Panel, first: Estimate) -> Estimate:
     return corrected(panel, first, np.column_stack([first.beta, sigma2]))
 
 
+def default_bandwidth(panel: Panel) -> int:
+    """The longest lag, since an error first reaches that regressor so many rows later."""
+    if not panel.lags:
+        return 0
+    longest = max(*panel.lags.values(), panel.lag_terms.order if panel.lag_terms else 1)
+    return max(min(longest, max(panel.lengths) - 1), 1)
+
+
 def _checked_bandwidth(panel: Panel, bandwidth: int | None) -> int:
     least, most = 1 if panel.lags else 0, max(panel.lengths) - 1
     if bandwidth is None:
-        bandwidth = least
+        bandwidth = default_bandwidth(panel)
     if not isinstance(bandwidth, Integral) or not least <= bandwidth <= most:
         raise PanelError(f"bandwidth must be a whole number from {least} to {most}.")
     if bandwidth and not panel.timed:

@@ -14,6 +14,8 @@ from ..numerics.linalg import inverse
 from ..numerics.whole_index import WholeIndex
 
 CAUTION = 2  # standard errors taken from phi, since with large counts a trace of it changes the weights
+KEPT = 0.25  # of phi, whatever its error, if Pearson's statistic is far beyond what kappa explains
+EVIDENT = 1.5  # the ratio of those two at which that begins
 POWER = 3.5  # of the mean, in the weights of the squares: 2 would suit phi = 0, and 4 a large phi
 FAR = 30.0  # of an index from the mean of all
 
@@ -28,18 +30,7 @@ class CountNoise:
         self.centre = (sums / panel.n_rows)[:, None, None]
         seen, fitted = total(np.vecdot([b.y.sum(1), self._mu(b).sum(1)], b.weight) for b in blocks)
         self.level = (seen / fitted)[:, None, None]
-
-        # Regress the squared residuals on the mean and its square, with errors clustered by unit.
-        products = np.concatenate([_products(b, fitted_means(b, beta)) for b in blocks], 3)
-        weight = np.hstack([b.weight for b in blocks])
-        sums = np.vecdot(products, weight[:, None, None])
-        bread = inverse(sums[..., :2])
-        kappa, phi = (fit := times(bread, sums[..., 2])).T
-        shares = np.einsum(
-            "bj,bjkn,bk->bn", bread[:, 1], products, np.column_stack([-fit, np.ones(len(fit))])
-        )
-        phi = phi - CAUTION * np.sqrt(np.vecdot(shares**2, weight))
-        self.phi = np.where(wanted & (phi > 0), phi / np.maximum(kappa, 1), 0)[:, None, None]
+        self.phi = np.where(wanted, fitted_phi(panel, beta), 0)[:, None, None]
 
     def variance(self, mean: Array) -> Array:
         """Up to a factor."""
@@ -55,6 +46,28 @@ class CountNoise:
         return np.exp((self._index(block) - self.centre).clip(-FAR, FAR))
 
 
+@np.errstate(all="ignore")
+def fitted_phi(panel: Panel, beta: Array) -> Array:
+    """(B,). It regresses the squared residuals on the mean and its square, with errors clustered by unit.
+
+    A few huge counts make those errors large just when phi matters most. So caution leaves some of it.
+    """
+    # The outcome is measured in its least positive value, if that is a fraction.
+    step = np.min([b.y.min((1, 2), initial=1, where=b.y > 0, keepdims=True) for b in panel.blocks], 0)
+    rows = [(block.y / step, fitted_means(block, beta) / step) for block in panel.blocks]
+    products = np.concatenate([_products(y, mean) for y, mean in rows], 3)
+    weight = np.hstack([block.weight for block in panel.blocks])
+    sums = np.vecdot(products, weight[:, None, None])
+    bread = inverse(sums[..., :2])
+    kappa, phi = (fit := times(bread, sums[..., 2])).T
+    shares = np.einsum("bj,bjkn,bk->bn", bread[:, 1], products, np.column_stack([-fit, np.ones(len(fit))]))
+    pearson = np.vecdot(np.hstack([((y - mean) ** 2 / (mean + TINY)).sum(1) for y, mean in rows]), weight)
+    kappa = np.maximum(kappa, 1)
+    kept = KEPT * (1 - EVIDENT * kappa * (panel.n_rows - panel.n_units) / pearson).clip(0)
+    phi = np.maximum(phi - CAUTION * np.sqrt(np.vecdot(shares**2, weight)), kept * phi)
+    return np.where(phi > 0, phi / kappa / step.ravel(), 0)
+
+
 def fitted_means(block: Block, beta: Array) -> Array:
     """With the effect that makes them add to the unit's total."""
     index = block.predictor(beta)
@@ -62,10 +75,10 @@ def fitted_means(block: Block, beta: Array) -> Array:
     return mu * (block.y.sum(1) / mu.sum(1))[:, None]
 
 
-def _products(block: Block, mean: Array) -> Array:
+def _products(y: Array, mean: Array) -> Array:
     """Each unit's weighted products of the two regressors with themselves and the squares, (B, 2, 3, n)."""
     kept = 1 - mean / (mean.sum(1, keepdims=True) + TINY)  # of the variance, by a residual
-    columns = np.stack([kept * mean, kept * mean**2, (block.y - mean) ** 2], 1)
+    columns = np.stack([kept * mean, kept * mean**2, (y - mean) ** 2], 1)
     return np.einsum("bjtn,bktn->bjkn", columns[:, :2] / (1 + mean[:, None]) ** POWER, columns)
 
 

@@ -13,6 +13,7 @@ The estimate stays as it is, being right if leaving follows the effect alone.
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..errors import PanelError
@@ -23,6 +24,7 @@ from .undoing import undone
 from .visits import Visits
 
 COUNTS_MARGIN = 1.5  # their shares are skewed, and a quadratic can find as little as half of the bias
+SECOND_ORDER = 0.25  # from simulations
 EVENTS = 10  # units that must show it, before an outcome counts as one that ends a unit's rows
 DURATIONS = (
     "The outcome changes only in a unit's last row, as when units are followed until an event. With an "
@@ -40,10 +42,26 @@ def with_exit_bias(visits: Visits, risks: RiskSets, estimate: Estimate, level: f
     p = min((len(kinds) * own.p for _, own in kinds), default=1)
     if not (p < level and any(beyond_regressors(visits, sets, level) for sets, _ in kinds)):
         return estimate
-    of_outcomes, of_latest, doubt = undone(visits.of_units(unit_shares(panel, estimate)), kinds)
+    has_state, named = panel.family.binary and bool(panel.lags), slice(len(panel.reported))
+    contrasts = np.eye(panel.width) if has_state and not panel.is_network else None
+    of_outcomes, of_latest, doubt = undone(visits.of_units(unit_shares(panel, estimate, contrasts)), kinds)
     bias = np.where(abs(of_outcomes) > abs(of_latest), of_outcomes, of_latest)
+    bias, doubt = bias[named], doubt[named, named]
+    if has_state:
+        doubt += np.diag(_second_order(panel, of_outcomes) ** 2)
     margin = COUNTS_MARGIN if panel.family.counts else 1
     return allowing_bias(panel, estimate, margin * bias, doubt, "exits", p)
+
+
+def _second_order(panel: Panel, bias: Array) -> Array:
+    """What `undoing` may miss in a binary model's lags, from the bias that it finds in all the columns.
+
+    Period effects or a trend take up most of that bias. The lags' share is then of the order of its square.
+    """
+    in_index = panel.index_spread(np.pad(bias, (0, panel.width - len(bias)))[None])
+    spread = np.sqrt(panel.gram[0].diagonal() / panel.n_rows)
+    is_lag = np.isin(range(panel.width), list(panel.lags))
+    return (is_lag * SECOND_ORDER * in_index**2 / spread)[: len(panel.names)]
 
 
 def _ends_at_an_event(panel: Panel) -> bool:

@@ -26,6 +26,11 @@ PEERS = 10  # on average, or dates are ignored. A group of n keeps only 1 - 1 / 
 FEWEST = 30  # units that stay at an age when some of their peers leave
 
 
+def enough_units(units: int) -> float:
+    """Of so many, for a regression at one age."""
+    return max(FEWEST, units / 100)
+
+
 class Exits:
     """Units are numbered in the order of the blocks. A row's age is the time since its unit's first."""
 
@@ -53,7 +58,7 @@ class Exits:
     def ages(self) -> Array:
         """Those at which `selection` corrects for exits."""
         staying = pd.Series(self.age[self.at_risk & (self.fate == STAYS)]).value_counts()
-        return np.sort(staying.index[staying >= max(FEWEST, len(self.entry) / 100)])
+        return np.sort(staying.index[staying >= enough_units(len(self.entry))])
 
     @cached_property
     def horizon(self) -> int:

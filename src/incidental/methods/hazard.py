@@ -7,17 +7,18 @@ A first outcome is also its unit's mean and cannot tell the two apart, and so it
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ..core.arrays import Array, total
+from ..core.arrays import TINY, Array, total
 from .risk_sets import RiskSet
-from .visits import Visits
+from .visits import FAR, Visits
 
 LATEST, OUTCOMES = 2, 6  # how many of the logit's terms, counting from the first
+STEPS = 3 * 2**0.5  # to a standard deviation, so that none ends at a round number
+ROUNDING = 1e-9  # of a regressor's spread within units
 STEADY = 1e-6  # a ridge, since some terms repeat others: a binary outcome is its own square
 
 
@@ -26,9 +27,11 @@ class Hazard(NamedTuple):
     latest: Array  # (2,), the slopes of the latest outcome and the one before
 
 
-def hazard(sets: list[RiskSet], regressors: Callable[[int], Sequence[Array]] = lambda visit: ()) -> Hazard:
-    """Any `regressors` at a visit stand in the logit beside their index."""
-    parts = [_score_and_information(own, regressors(own.visit)) for own in sets]
+def hazard(
+    sets: list[RiskSet], controls: Callable[[RiskSet], Sequence[Array]] = lambda at_risk: ()
+) -> Hazard:
+    """Any `controls` stand in the logit beside the regressors' index."""
+    parts = [_score_and_information(own, controls(own)) for own in sets]
     score, information, of_score = map(total, zip(*parts, strict=True))
     size = sum(at_risk.variance.sum() for at_risk in sets)
     ridge = STEADY * size * np.eye(len(score))
@@ -42,16 +45,37 @@ def hazard(sets: list[RiskSet], regressors: Callable[[int], Sequence[Array]] = l
 def beyond_regressors(visits: Visits, sets: list[RiskSet], level: float) -> bool:
     """Whether the outcomes do more than stand in for some regressor. The first exits often settle that."""
     columns = [k for k in range(len(visits.panel.names)) if k not in visits.panel.lags]
-    regressors = partial(visits.regressors, columns=columns)
-    return len(columns) < 2 or any(hazard(some, regressors).p < level for some in (sets[:1], sets))
+
+    def controls(at_risk: RiskSet) -> list[Array]:
+        x = visits.regressors(at_risk.visit, columns) + visits.offsets(at_risk.visit)
+        linear = at_risk.peers.deviations(x)[:, at_risk.units]
+        stepped = (_in_steps(at_risk, own[at_risk.units]) for own in x)
+        return [*linear, *(_centred(own * own) for own in linear), *stepped]
+
+    return any(hazard(some, controls).p < level for some in (sets[:1], sets))
 
 
-def _score_and_information(at_risk: RiskSet, regressors: Sequence[Array]) -> tuple[Array, Array, Array]:
+def _in_steps(at_risk: RiskSet, x: Array) -> Array:
+    """The change in the log odds of leaving among the units with about the same x, as at an age limit."""
+    standardised = (x - x.mean()) / (x.std() + ROUNDING)
+    step = np.rint(STEPS * standardised.clip(-FAR, FAR)).astype(np.intp)
+    step -= step.min()
+    return (np.bincount(step, at_risk.surprise) / (np.bincount(step, at_risk.variance) + TINY))[step]
+
+
+def _score_and_information(at_risk: RiskSet, controls: Sequence[Array]) -> tuple[Array, Array, Array]:
     """And the score's covariance, which is the information unless there are weights."""
     y, previous, mean, index, mean_index = at_risk.summaries
-    x = [index, *(at_risk.peers.deviations(regressors)[:, at_risk.units])]
     linear = y, previous, mean, y if at_risk.visit == 0 else np.zeros(len(y))
-    columns = [*linear, _centred(y * y), _centred(y * index), mean_index, *x, *(_centred(v * v) for v in x)]
+    columns = [
+        *linear,
+        _centred(y * y),
+        _centred(y * index),
+        mean_index,
+        index,
+        _centred(index**2),
+        *controls,
+    ]
     score, (information, covariance) = np.zeros(len(columns)), np.zeros((2, len(columns), len(columns)))
     noise = None if at_risk.peers.weight is None else at_risk.variance * at_risk.weight
     for piece in at_risk.pieces():

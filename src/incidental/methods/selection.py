@@ -16,9 +16,10 @@ Sources: Pearson (1903) and Lawley (1943), for means and covariances under selec
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import TINY, Array, group_means
-from .exits import Exits
+from .exits import Exits, enough_units
 
 PRIOR = 5  # units' worth of information, which steadies a regression or a covariance that rests on few
 EVIDENCE = 2  # times the sum of squares that a regression would explain by chance
@@ -30,18 +31,23 @@ class Readings:
 
     They are held as (J, A, n) steps from a unit's previous reading, after a first in levels. A step is free
     of the effect, so its regression is precise even among the few units that reach a late age. A step across
-    a gap is left out of the regressions, and moves as the single steps of its peers would add up to.
+    a gap moves as the single steps of its peers would add up to. But if the gap is the rule, as in a rotating
+    survey, such steps have a place among the A, and so a regression, of their own.
     """
 
     def __init__(self, exits: Exits, values: Array, unit: Array, age: Array) -> None:
         first = np.diff(unit, prepend=-1) != 0
-        steps, single = np.where(first, values, np.diff(values, prepend=0)), np.diff(age, prepend=0) == 1
-        peers = exits.peers_of(unit, age, np.where(first, 2, single))
+        steps = np.where(first, values, np.diff(values, prepend=0))
+        span, kept = np.where(first, 0, np.diff(age, prepend=0)), first | (age <= exits.horizon)
+        leaps = kept & _is_usual_gap(age, span, len(exits.entry))
+        regressed = (span <= 1) | leaps
+        peers = exits.peers_of(unit, age, np.where(regressed, span, -1))
         centred = steps - np.stack([group_means(series, peers) for series in steps])
-        self.ages, place = np.unique(
-            np.where(first, -np.inf, age.clip(max=exits.horizon)), return_inverse=True
-        )
-        self.cells, kept = (place, unit), first | (age <= exits.horizon)
+
+        # A leap's place is just before that of the single steps which end at the same age.
+        order = age.clip(max=exits.horizon) - leaps / (span + 2)
+        order, place = np.unique(np.where(first, -np.inf, order), return_inverse=True)
+        self.ages, self.cells = np.ceil(order), (place, unit)
 
         def laid_out(flat: Array) -> Array:
             dense = np.zeros((*flat.shape[:-1], len(self.ages), len(exits.entry)))
@@ -49,10 +55,16 @@ class Readings:
             return dense
 
         self.steps, self.centred = laid_out(steps), laid_out(centred)
-        self.present, self.regressed = laid_out(kept), laid_out(first | single)
-        self.begun = self.ages[:, None] > laid_out(age)[0]
-        self.begun[0] = True
+        self.present, self.regressed = laid_out(kept), laid_out(regressed)
         self.moves = np.zeros(self.steps.shape)
+
+        # The places at which each unit moves: every single step after its first, but for those that it leaps.
+        self.takes = (self.ages[:, None] > laid_out(age)[0]) & (self.ages == order)[:, None]
+        for at in np.flatnonzero(self.ages != order):
+            own = leaps & (place == at)
+            leapt = (self.ages > self.ages[at] - span[own][0]) & (self.ages <= self.ages[at])
+            self.takes[np.ix_(leapt, unit[own])] = False
+        self.takes[0] = self.takes[place[leaps], unit[leaps]] = True
 
     @property
     def change(self) -> Array:
@@ -81,7 +93,15 @@ class Readings:
         slopes = np.linalg.solve(squares, (totals := steps @ s)[..., None])[..., 0]
         by_chance = size * np.vecdot(steps, steps) / squares[:, 0, 0]
         kept = (1 - EVIDENCE * by_chance / (np.vecdot(slopes, totals) + TINY)).clip(0)
-        self.moves += (kept[..., None] * slopes) @ move.T * self.begun
+        self.moves += (kept[..., None] * slopes) @ move.T * self.takes
+
+
+def _is_usual_gap(age: Array, span: Array, units: int) -> Array:
+    """Whether more of the steps that end at a reading's age have its span than are single."""
+    end = pd.factorize(age)[0]
+    kind = pd.factorize(end * (span.max() + 1) + span)[0]
+    alike, single = np.bincount(kind)[kind], np.bincount(end, span == 1)[end]
+    return (span > 1) & (alike > single) & (alike >= enough_units(units))
 
 
 def undo_selection(

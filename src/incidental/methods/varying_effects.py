@@ -54,8 +54,8 @@ def _terms(adoptions: Sequence[Adoption], panel: Panel) -> Iterator[Array]:
     """For each block, (2, T, n)."""
     mean_t, mean_a = _mean_dates(adoptions, panel)
     for own in adoptions:
-        a = np.nan_to_num(own.date, posinf=0) - mean_a
-        yield np.stack([own.dose * (own.dates - (mean_t + a)), own.dose * a])
+        a = np.nan_to_num(own.date, posinf=0)
+        yield np.stack([own.dose * (own.dates - a - (mean_t - mean_a)), own.dose * (a - mean_a)])
 
 
 def _mean_dates(adoptions: Sequence[Adoption], panel: Panel) -> Array:

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..core.arrays import TINY, Array
+from ..core.block import Block
 from ..core.panel import Panel
 from ..numerics.whole_index import WholeIndex
 
@@ -48,12 +49,12 @@ class Visits:
     def dates(self) -> tuple[list[Array], list[Array]]:
         """Each visit's; and for the units that make another, whether a gap comes first.
 
-        If few rows are adjacent, as with dates of interviews, all count as of one date, with no gaps.
+        If few rows are adjacent, as with dates of interviews or a survey in every other year, none is a gap.
         """
         dates = self.split(self.of_rows([b.time for b in self.blocks if b.time is not None]))
         gaps = [after - before[: len(after)] > 1 for before, after in pairwise(dates)]
         if 2 * sum(map(np.count_nonzero, gaps)) > self.sizes[1:].sum():
-            return [np.zeros_like(own) for own in dates], [np.zeros_like(own) for own in gaps]
+            return dates, [np.zeros_like(own) for own in gaps]
         return dates, gaps
 
     def summaries(self, beta: Array) -> Iterator[tuple[Array, ...]]:
@@ -77,9 +78,19 @@ class Visits:
 
     def regressors(self, visit: int, columns: Sequence[int]) -> list[Array]:
         """Some of them at one visit, each over its `spread`."""
-        present = [self.blocks[j] for j in self.order if self.blocks[j].length > visit]
-        row = slice(visit, visit + 1)
+        present, row = self._present(visit), slice(visit, visit + 1)
         return [np.hstack([b.column(k, row)[0, 0] for b in present]) / self.spread[k] for k in columns]
+
+    def offsets(self, visit: int) -> list[Array]:
+        """Any offset at one visit, and its change since the first, as when a last period is cut short."""
+        own = [block.offset[0] for block in self._present(visit) if block.offset is not None]
+        if not own:
+            return []
+        now, first = (np.hstack([offset[t] for offset in own]) for t in (visit, 0))
+        return [now, now - first]
+
+    def _present(self, visit: int) -> list[Block]:
+        return [self.blocks[j] for j in self.order if self.blocks[j].length > visit]
 
     def _index(self, beta: Array) -> list[Array]:
         whole = WholeIndex(self.panel, beta[:, None])

@@ -82,16 +82,16 @@ def sandwich(
         concentration = information.over_clusters(supplied * supplied)
         rough = _rough_leverage(panel, way, tallies, supplied)
         leverage = _leverage(panel, partial(influence, contrasts), way, tallies, rough, concentration)
+        dominant = _dominant(leverage, supplied, tallies, way)
         if jackknife and panel.is_network:
-            margin = leverage if panel.family.counts else rough
-            np.divide(share.values, _kept_in_network(leverage, margin, supplied), out=share.values)
+            kept = _kept_in_network(leverage, margin=leverage if panel.family.counts else rough)
+            np.divide(share.values, np.where(dominant, 1, kept), out=share.values)
         elif jackknife:
             np.divide(share.values, np.where(leverage > DOMINANT, 1, 1 - leverage), out=share.values)
         if is_intersection:
             break
         way_df = np.maximum(1 / concentration - 1, 1)
-        if (absorbed := (leverage > DOMINANT) & (share.weight[:, None] > 0)).any():
-            dominant = absorbed & (supplied > SLIGHT)
+        if dominant.any():
             way_df[dominant.any(2)] = np.nan
             for b, cluster in np.argwhere(dominant.any(1)):
                 for own in _with_common_lenders(dominant[b], cluster):
@@ -109,6 +109,20 @@ def sandwich(
     return found
 
 
+def _dominant(leverage: Array, supplied: Array, tallies: "Tallies", way: int) -> Array:
+    """A (B, J, G) mask of the clusters whose shares are fitted away, and yet may matter.
+
+    One with nearly all the weight, or the counts, sets the period effects and so seems to supply little. But
+    its noise may grow with the square of its size.
+    """
+    absorbed = (leverage > DOMINANT) & (tallies.shares[way].weight[:, None] > 0)
+    if tallies.regression and tallies.size and absorbed.any():
+        size = tallies.size[way]
+        by_size = supplied * size.values
+        supplied = np.maximum(supplied, by_size / (size.over_clusters(by_size)[..., None] + TINY))
+    return absorbed & (supplied > SLIGHT)
+
+
 def _with_common_lenders(dominant: Array, cluster: int) -> list[Array]:
     """The estimates that this cluster dominates, from a (J, G) mask, in groups that borrow together.
 
@@ -120,15 +134,14 @@ def _with_common_lenders(dominant: Array, cluster: int) -> list[Array]:
     return [np.flatnonzero(group) for group in (own & is_apart, own & ~is_apart) if group.any()]
 
 
-def _kept_in_network(leverage: Array, margin: Array, supplied: Array) -> Array:
+def _kept_in_network(leverage: Array, margin: Array) -> Array:
     """What divides each share, in place of 1 - L, if the second effects are such as firms'.
 
     The root of 1 - L restores a share's variance, and the other root is a margin for few clusters. But firms'
     effects can absorb much of every share, however many there are. So that margin leaves them out. A count's
     keeps them: its variance often outgrows its mean, and the rows with most leverage are then the noisiest.
     """
-    kept = np.sqrt((1 - leverage).clip(LEAST_KEPT) * (1 - np.minimum(leverage, margin).clip(0, DOMINANT)))
-    return np.where((leverage > DOMINANT) & (supplied > SLIGHT), 1, kept)
+    return np.sqrt((1 - leverage).clip(LEAST_KEPT) * (1 - np.minimum(leverage, margin).clip(0, DOMINANT)))
 
 
 def observed_df(share: Totals) -> Array:
