@@ -132,7 +132,7 @@ def test_a_growth_regression_has_the_same_correction():
     np.testing.assert_allclose(growth.conf_int().loc["lag(y)"] + 1, levels.conf_int().loc["lag(y)"], 1e-5)
 
 
-@pytest.mark.parametrize(("missed", "without_gap"), [(8, 0), (8, 0.2)])
+@pytest.mark.parametrize(("missed", "without_gap"), [(8, 0), (3, 0), (8, 0.2)])
 def test_a_gap_that_most_units_share_is_corrected_across(missed, without_gap):
     rng, t = np.random.default_rng(0), np.arange(8 + missed)
     data = Process(30_000, len(t) - 1, (0.6,), beta=0.5, effect=0.5)(rng).sort_values(["id", "t"])
@@ -140,4 +140,5 @@ def test_a_gap_that_most_units_share_is_corrected_across(missed, without_gap):
     y = data["y"].to_numpy().reshape(seen.shape)
     seen = remaining(rng, seen, np.where(y < -1, -0.4, -np.inf), returns=False)
     fit = inc.fit("y ~ lag(y) + x | id", data[seen.ravel()], time="t")
-    assert "dropout" in fit.details and fit.params["lag(y)"] == pytest.approx(0.6, abs=0.005)
+    lower, upper = fit.conf_int().loc["lag(y)"]
+    assert "dropout" in fit.details and 0.58 < lower < 0.6 < upper < 0.62

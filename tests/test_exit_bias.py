@@ -303,7 +303,7 @@ def test_a_weighted_count_predicts_exits_by_the_count_itself():
 
 @pytest.mark.parametrize("terms", ["| id + t", "+ t | id"])
 def test_a_binary_lag_beside_terms_in_the_date_has_a_bias_of_the_second_order(terms):
-    data = Leavers("logit", 30_000, 6, lambda y: -1.2 - y, lag=0.6, trend=0)(np.random.default_rng(0))
+    data = Leavers("logit", 60_000, 6, lambda y: -1.2 - y, lag=0.6, trend=0)(np.random.default_rng(0))
     fit = inc.fit(f"y ~ lag(y) + x {terms}", data, "logit", time="t")
     assert fit.params["lag(y)"] > 0.66 and covers(fit, "lag(y)", 0.6) and fit.bse["lag(y)"] < 0.15
 
@@ -311,13 +311,14 @@ def test_a_binary_lag_beside_terms_in_the_date_has_a_bias_of_the_second_order(te
 @pytest.mark.parametrize("reason", ["age", "exposure"])
 def test_exits_that_a_regressor_or_the_offset_decides_raise_no_alarm(reason):
     rng, t = np.random.default_rng(0), np.arange(6)
-    age, last = rng.integers(8, 18, (10_000, 1)) + t, rng.random((10_000, 6)) < 0.15
+    age, last = rng.integers(8, 18, (50_000, 1)) + t, rng.random((50_000, 6)) < 0.15
     seen = age <= 18 if reason == "age" else last.cumsum(1) == last
     exposure = np.where(last & (reason == "exposure"), rng.random(last.shape), 1)
-    x = rng.normal(size=age.shape) / 2 + age / 10
-    y = rng.poisson(exposure * np.exp(x / 2 + age / 5 - 3 + 0.7 * rng.normal(size=(10_000, 1))))
+    x, growth = rng.normal(size=age.shape) / 3 + t / 5, (age / 5 - 2) * (reason == "age")
+    y = rng.poisson(exposure * np.exp(x / 2 + growth + 0.7 * rng.normal(size=(50_000, 1))))
     data = long_frame(x=x, y=y, age=age, exposure=exposure)[seen.ravel()]
-    assert not inc.fit("y ~ x + age + offset(log(exposure)) | id", data, "poisson", time="t").details
+    term = "age" if reason == "age" else "offset(log(exposure))"
+    assert not inc.fit(f"y ~ x + {term} | id", data, "poisson", time="t").details
 
 
 @pytest.mark.parametrize("log_odds", [None, when_low])
@@ -325,7 +326,7 @@ def test_the_end_of_a_survey_in_every_other_year_is_no_exit(log_odds):
     rng, t = np.random.default_rng(0), np.arange(16)
     seen = (t >= rng.choice([0, 0, 2, 6, 10], (20_000, 1))) & ((t < 4) | (t % 2 == 0))
     x = rng.normal(size=seen.shape) + t / 8
-    y = x / 2 + rng.normal(size=16) + rng.normal(size=(20_000, 1)) + rng.normal(size=seen.shape)
+    y = x / 2 + np.sin(t) + rng.normal(size=(20_000, 1)) + rng.normal(size=seen.shape)
     if log_odds:
         seen = remaining(rng, seen, log_odds(y - y.mean(0)), returns=False)
     fit = inc.fit("y ~ x | id + t", long_frame(x=x, y=y)[seen.ravel()], time="t")
