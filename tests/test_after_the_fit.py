@@ -291,3 +291,17 @@ def test_a_space_tells_two_names_apart(simulate):
     found = fit.linear_combination(["netincome", "net income"])["estimate"]
     assert found.to_dict() == pytest.approx(fit.params.to_dict())
     assert "a+b effects" in inc.table(fit).to_frame().index
+
+
+@pytest.mark.parametrize("booms", [1, 2])
+def test_a_sum_that_few_states_inform_has_the_interval_it_would_have_as_a_slope(simulate, booms):
+    data = simulate("gaussian", 50, 20)
+    data["a"] += 30 * (data["id"] < booms) * (data["t"] / 10 - 0.5).clip(0, 1)
+    fit, respelled = (
+        inc.fit(f"y ~ a + {term} | id + t", data, time="t") for term in ("lag(a)", "I(lag(a) - a)")
+    )
+    found = fit.linear_combination("a + lag(a)").iloc[0]
+    assert found[["lower", "upper"]].tolist() == pytest.approx(respelled.conf_int().loc["a"].tolist())
+    inside = (found["estimate"] + 3 * found["upper"]) / 4 - fit.params["lag(a)"]
+    half = (inside - fit.params["a"]) / 2
+    assert fit.wald_test([f"{name} = {slope + half}" for name, slope in fit.params.items()]).pvalue > 0.05

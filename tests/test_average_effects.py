@@ -276,3 +276,15 @@ def test_the_origin_of_an_interacted_variable_changes_no_interval(data):
     columns = ["effect", "se", "lower", "upper"]
     # The units are grouped for a rough prior by their index, and so not quite alike.
     assert far.loc["z", columns].tolist() == pytest.approx(near.loc["z", columns].tolist(), abs=2e-4)
+
+
+def test_a_linear_models_interval_allows_for_skewed_effects():
+    covered, unit = [], np.arange(200).repeat(5)
+    for rng in map(np.random.default_rng, range(60)):
+        x, d = np.exp(2 * rng.normal(size=200)[unit] + rng.normal(size=1000) / 2), rng.integers(0, 2, 1000)
+        data = pd.DataFrame(
+            {"id": unit, "x": x, "d": d, "y": np.log(x) * (1 + d / 2) + rng.normal(size=1000)}
+        )
+        row = inc.fit("y ~ log(x) * d | id", data).average_effects().loc["x"]
+        covered.append(row["lower"] < 1.25 * np.exp(4.25 / 2) < row["upper"])
+    assert np.mean(covered) > 0.87

@@ -331,3 +331,18 @@ def test_the_end_of_a_survey_in_every_other_year_is_no_exit(log_odds):
         seen = remaining(rng, seen, log_odds(y - y.mean(0)), returns=False)
     fit = inc.fit("y ~ x | id + t", long_frame(x=x, y=y)[seen.ravel()], time="t")
     assert ("exits" in fit.details) == bool(log_odds) and covers(fit, "x", 0.5)
+
+
+def test_idle_regressors_do_not_hide_exits_in_a_small_panel():
+    for rng in map(np.random.default_rng, range(5)):
+        data = replace(STATIC, n=150, leaves=lambda y: -1.5 - 2 * y)(rng)
+        idle = pd.DataFrame(rng.normal(size=(len(data), 15)), data.index).add_prefix("z")
+        assert "exits" in inc.fit(f"y ~ x + {' + '.join(idle)} | id", data.join(idle), time="t").details
+
+
+def test_the_allowance_is_no_noise_to_take_from_the_effects_variance():
+    data = replace(STATIC, n=5_000, trend=0)(np.random.default_rng(0)).eval("age = t + id % 40")
+    fit, plain = (inc.fit("y ~ x + age | id", data, time="t", selection=s) for s in (True, False))
+    with pytest.warns(inc.PanelWarning, match="imprecise"):
+        found = fit.variance_components()["estimate"]
+    assert found.tolist() == pytest.approx(plain.variance_components()["estimate"].tolist())

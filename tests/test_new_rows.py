@@ -53,3 +53,21 @@ def test_an_outcomes_two_numbers_may_come_as_a_category(simulate):
     data = simulate().eval("y = y + 1")
     fit = inc.fit("y ~ lag(y) + a | id", data, "logit", time="t")
     assert_series_equal(fit.predict(data.astype({"y": float}).astype({"y": "category"})), fit.predict(data))
+
+
+def test_ordered_levels_may_have_spaces(data):
+    data["size"] = pd.Categorical.from_codes(np.arange(600) % 3, ["low ", "mid ", "high"], ordered=True)
+    fit = inc.fit("y ~ size | id", data)
+    assert_series_equal(fit.predict(data), fit.predict())
+
+
+def test_huge_ids_stay_apart_beside_a_missing_one(data):
+    data["id"] = (data["id"] + 2**60).astype("Int64").mask(data.index == 7)
+    fit = inc.fit("y ~ lag(y) | id", data, time="t")
+    assert_series_equal(fit.predict(data), fit.predict())
+
+
+def test_ids_that_mixed_numbers_and_words_may_come_as_numbers(data):
+    data["id"] = data["id"].astype(object).mask(data["id"] == 0, "pilot")
+    fit = inc.fit("y ~ a | id", data)
+    assert_series_equal(fit.predict(data[5:]), fit.predict()[5:])

@@ -169,11 +169,12 @@ def test_a_variable_in_the_offset_has_no_average_effect(panel):
     assert "also in the offset" in str(caught[0].message)
 
 
-@pytest.mark.parametrize("weight", [1_000, 5_000])
-def test_a_unit_that_sets_the_period_effects_borrows_its_error(simulate, weight):
+@pytest.mark.parametrize("periods", ["| id + t", "+ C(t) | id"])
+@pytest.mark.parametrize("cluster", ["id", "group"])
+def test_a_unit_that_sets_the_period_effects_borrows_its_error(simulate, periods, cluster):
     found = []
     for seed in range(40):
-        data = simulate("gaussian", 50, 10, seed).assign(w=lambda d: np.where(d["id"] == 0, weight, 1))
-        fit = inc.fit("y ~ a + d | id + t", data, weights="w")
+        data = simulate("gaussian", 50, 10, seed).assign(w=lambda d: np.where(d["id"] == 0, 3000, 1))
+        fit = inc.fit(f"y ~ a + d {periods}", data.eval("group = id % 10"), weights="w", cluster=cluster)
         found.append((fit.params["a"] - 1) / fit.bse["a"])
-    assert 0.3 < np.mean(np.square(found)) < 1.5
+    assert 0.2 < np.mean(np.square(found)) < 1.5

@@ -322,7 +322,7 @@ def test_three_periods_are_enough():
 )
 @pytest.mark.parametrize("units", [400, 7_000])
 def test_any_dummies_can_be_the_periods(terms, units):
-    data = rollout(units=units)[0].eval("half = id % 2").sample(frac=0.9, random_state=0)
+    data = rollout(units=units)[0].eval("half = id % 2").sample(frac=0.5, random_state=0)
     data = data.assign(date=pd.to_datetime("200" + data["t"].astype(str)))
     data = data.join(pd.get_dummies(data["t"]).add_prefix("t"))
     expected = interval("y ~ policy | id + t", data)

@@ -11,7 +11,7 @@ from pandas.api import types
 from ..core.arrays import Array
 from ..errors import PanelError
 
-NUMBER = re.compile(r"[\s$€£(+\-−]*[.,]?\d[\d\s.,'’]*([eE][+-]?\d+)?[\s%$€£)\-−]*")
+NUMBER = re.compile(r"[\s$€£(+\-−]*[.,]?\d[\d\s.,'’]*([eE][+-]?\d+)?[\s%$€£)]*|[\d.,]*[.,]\d+[-−]")
 COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
@@ -116,6 +116,8 @@ def _sorted(code: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
 
 def labelled(values: pd.Series) -> tuple[Array, pd.Index]:
     """Codes into the distinct labels, or -1. Text is compared without the spaces around it."""
+    if getattr(values.dtype, "ordered", False):
+        values = _without_spaces(values)
     try:
         code, labels = pd.factorize(values)
     except TypeError as error:
@@ -149,7 +151,10 @@ def look_up(by_label: Any, code: Array, missing: float) -> Array:
 def variable(values: pd.Series, as_category: bool = False) -> pd.Series:
     """Floats with NaN for missing values, or a categorical for words."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return _tidy_category(values.cat.remove_unused_categories(), as_category)
+        values = values.cat.remove_unused_categories()
+        if (levels := values.cat.categories).inferred_type.startswith("mixed") and not as_category:
+            _require_words(str(values.name), values.cat.codes.to_numpy(), levels.astype(str))
+        return _without_spaces(values)
     if values.dtype == bool:
         return values
     if types.is_numeric_dtype(values) and not types.is_complex_dtype(values):
@@ -163,11 +168,9 @@ def variable(values: pd.Series, as_category: bool = False) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(*_sorted(code, labels)), name=values.name)
 
 
-def _tidy_category(values: pd.Series, as_category: bool) -> pd.Series:
-    """Its levels are compared as text is, and keep their order."""
+def _without_spaces(values: pd.Series) -> pd.Series:
+    """A categorical whose levels are compared as text is, and keep their order."""
     code, levels = values.cat.codes.to_numpy(), values.cat.categories
-    if levels.inferred_type.startswith("mixed") and not as_category:
-        _require_words(str(values.name), code, levels.astype(str))
     if levels.inferred_type != "string":
         return values
     of_level, levels = labelled(levels.to_series())

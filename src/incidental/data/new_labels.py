@@ -27,9 +27,9 @@ def joined(new: pd.Series, old: pd.Series) -> pd.Series:
     (new_code, new_labels), (old_code, old_labels) = labelled(new), labelled(old)
     labels = _of_one_kind(new_labels, old_labels, new.name)
     rows = [look_up(own, code, np.nan) for own, code in zip(labels, (new_code, old_code), strict=True)]
-    both = pd.Series(np.concatenate(rows), name=new.name).infer_objects()
-    for own in old, new:
-        if getattr(own.dtype, "ordered", False) and both.dropna().isin(own.cat.categories).all():
+    both = pd.Series(np.concatenate(rows), name=new.name, dtype=object)
+    for own in old_labels, new_labels:
+        if isinstance(own, pd.CategoricalIndex) and both.dropna().isin(own.categories).all():
             return both.astype(own.dtype)
     return both
 
@@ -37,8 +37,10 @@ def joined(new: pd.Series, old: pd.Series) -> pd.Series:
 def _of_one_kind(new: pd.Index, old: pd.Index, name: object) -> tuple[pd.Index, pd.Index]:
     """A date is the same however it is written. Any other difference in kind would match nothing."""
     new, old = (pd.Index(labels.tolist(), dtype=object) for labels in (new, old))
-    if new.empty or _kind(new) == _kind(old):
+    if new.empty or _kind(new) == _kind(old) or _kind(old).startswith("mixed"):
         return new, old
+    if new.astype(str).isin(old).all():  # the fit read its mix of numbers and words as text
+        return new.astype(str), old
     new_dates, old_dates = (None if _kind(own) == "numeric" else as_dates(own) for own in (new, old))
     if new_dates is None or old_dates is None:
         raise PanelError(

@@ -115,7 +115,7 @@ def _units_and_times(old: Rows, data: Any) -> pd.DataFrame:
     assert old.clock is not None
     unit, time = old.unit_name, old.clock.name
     old_times = pd.Series(old.clock.labels).reindex(old.clock.code)
-    times = joined(column(data, time), old_times)
+    times = joined(column(data, time), old_times).infer_objects()
     on_joint_clock = Clock(times, must_be_ordered=True).time[len(data) :][old.clock.code >= 0]
     if np.ptp(on_joint_clock) > np.ptp(old.clock.positions):
         raise PanelError(f"Some new values of {time!r} fall between the fit's periods, and so have no lags.")

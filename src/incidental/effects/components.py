@@ -41,7 +41,10 @@ def components(
     eligible = everyone.rows.sum() - dropped.get(STAYERS, Count()).rows
     cautions = _check_sample(matches, eligible, names) if len(names) == 2 else []
 
-    slopes = Slopes(estimate.cov[0, :named, :named], 1 + named / panel.residual_df[0])
+    noise = estimate.cov if estimate.allowance is None else estimate.cov - estimate.allowance
+    slopes = Slopes(
+        noise[0, :named, :named], estimate.cov[0, :named, :named], 1 + named / panel.residual_df[0]
+    )
     result = decompose(matches, slopes, leave_out, draws, seed)
     notes = (
         [f"Leverages are from {result.draws} random projections, with seed {seed}."] if result.draws else []

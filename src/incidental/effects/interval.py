@@ -82,14 +82,15 @@ def skewed_interval(point: Average, df: Array, alpha: float) -> tuple[Array, Arr
     """The usual one, lengthened on the side of the largest units, and for erring in both factors at once."""
     assert point.size is not None
     usual = special.stdtrit(df, 1 - alpha / 2)
-    growth = abs(_long_margin(point.size, df, alpha)) / (point.size.value + TINY)
+    growth = abs(long_margin(point.size, df, alpha)) / (point.size.value + TINY)
     angle = np.linspace(0, np.pi, 37)[:, None]
     products = (point.value + np.cos(angle) * usual * point.from_slopes) * (1 + np.sin(angle) * growth)
-    margins = np.array([usual * point.se, -usual * point.se, _long_margin(point, df, alpha)])
+    margins = np.array([usual * point.se, -usual * point.se, long_margin(point, df, alpha)])
     ends = np.vstack([point.value + margins, products])
     return ends.min(0), ends.max(0)
 
 
-def _long_margin(point: Average, df: Array, alpha: float) -> Array:
+def long_margin(point: Average, df: Array, alpha: float) -> Array:
+    """From the estimate to its interval's end on the side of the largest units."""
     critical = special.stdtrit(np.fmin(df, point.df), 1 - alpha / 2)
     return -point.se * skewed_quantile(np.copysign(critical, -point.skewness), point.skewness)

@@ -37,7 +37,8 @@ class Moments(NamedTuple):
 class Slopes(NamedTuple):
     """What the outcome has lost by the fitting of the regressors."""
 
-    cov: Array  # (K, K)
+    noise: Array  # (K, K), their sampling covariance
+    cov: Array  # the same, with any allowance for a bias
     df_ratio: float  # the residual degrees of freedom without them, over those with them
 
 
@@ -73,7 +74,7 @@ def decompose(
 
     products = left_out * rows * y * residuals + ~whole * matches.squares
     unbiased = plug_in - _bias(movers, leverages, products * slopes.df_ratio, left_out, rows) / count
-    unbiased[:3] -= (forms[:, 1:, 1:] * slopes.cov).sum((1, 2))  # an error in the slopes moves the effects
+    unbiased[:3] -= (forms[:, 1:, 1:] * slopes.noise).sum((1, 2))  # an error in the slopes moves the effects
     unbiased[3] += plug_in[3] * (slopes.df_ratio - 1)
     variance = spell_variance(matches, residuals)[0] if (left_out > 1).any() else unbiased[3]
     error = _firm_error(matches, psi[0], variance, leverages.noise)

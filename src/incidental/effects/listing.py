@@ -10,9 +10,8 @@ from ..core.panel import Panel
 from ..data.sample import Sample
 from ..data.variables import Variable
 from ..errors import PanelError, PanelWarning
-from ..numerics.exclusive import exclusive_sets
 from .effect import Averaged, ColumnEffect, Effect
-from .related_columns import products
+from .related_columns import categories, products
 from .total_effect import total_effects
 
 POPULATIONS = ("all", "movers")
@@ -53,7 +52,7 @@ def _with_related_columns(panel: Panel, sample: Sample, effects: Mapping[str, Ef
         if own.change and np.allclose(own.change, (0, 1)) and k not in panel.lags
     ]
     kept = dict(effects)
-    for fellows in exclusive_sets(panel, dummies):
+    for fellows in categories(panel, dummies):
         kept |= {panel.names[k]: replace(single[k], columns=fellows) for k in fellows}
     for columns in products(panel, list(single), made):
         product, first, second = (panel.names[k] for k in columns)

@@ -1,12 +1,23 @@
-"""Ready-made squares and products, which cannot move alone, though the formula does not say so."""
+"""Ready-made regressors that cannot move alone, though the formula does not say so."""
 
 import numpy as np
 
 from ..core.arrays import TINY, Array
 from ..core.panel import Panel
+from ..numerics.exclusive import exclusive_sets
 
 EXACT = 1e-9  # how far a squared correlation may fall short of one
 SAMPLE = 300  # units that are looked at before all of them are
+
+
+def categories(panel: Panel, dummies: list[int]) -> list[list[int]]:
+    """The `exclusive_sets`. A policy is never one in the early years, but is no fellow of their dummies.
+
+    So those stay apart: they are the ones that have the same mean in all the longest units.
+    """
+    everyone = panel.everyone
+    means = np.hstack([b.means[0, dummies] for b in everyone.blocks if b.length == max(everyone.lengths)])
+    return exclusive_sets(panel, dummies, kind=np.ptp(means, axis=1) < EXACT)
 
 
 def products(panel: Panel, columns: list[int], ready_made: list[int]) -> list[tuple[int, int, int]]:

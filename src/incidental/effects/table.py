@@ -16,7 +16,7 @@ from ..methods.defaults import recommended
 from ..numerics.combinations import Combinations
 from .average import Averages
 from .effect import Averaged, ColumnEffect
-from .interval import Average, interval, skewed_interval, uncrossed, with_second_opinion
+from .interval import Average, interval, long_margin, skewed_interval, uncrossed, with_second_opinion
 
 COLUMNS = ["effect", "se", "lower", "upper", "bound_lower", "bound_upper", "uncorrected", "change"]
 
@@ -83,15 +83,18 @@ def _as_the_slopes(
 ) -> tuple[Average, Array, Array]:
     """A linear effect that is one slope times a step has that slope's own error and interval.
 
-    One of several slopes has an interval no shorter than their combination's, which may have no end.
+    One of several slopes has an interval no shorter than their combination's, which may have no end. It is
+    also lengthened if the units' own effects are skewed, as the derivative of log(x) is.
     """
-    estimate, count = averages.estimate, len(averages.panel.names)
+    panel, estimate, count = averages.panel, averages.estimate, len(averages.panel.names)
+    skewed = point.value + long_margin(point, _df(estimate, averages.effects), alpha)
     slopes = np.vstack([estimate.se, estimate.end(alpha / 2), estimate.end(1 - alpha / 2)])
     combinations, table = Combinations(estimate, count), np.array([point.se, lower, upper])
     for j, each in enumerate(averages.effects):
         if isinstance(each.effect, ColumnEffect):
             table[:, j] = slopes[:, each.effect.column] * each.effect.step
-        elif not combinations.is_symmetric(weights := averages.slope_weights[j, :count]):
-            table[1, j] = min(lower[j], combinations.end(weights, alpha / 2))
-            table[2, j] = max(upper[j], combinations.end(weights, 1 - alpha / 2))
+        elif (weights := averages.slope_weights[j, :count]).any():
+            own = combinations.fit_for(panel, weights[None])
+            table[1, j] = min(lower[j], skewed[j], own.end(weights, alpha / 2))
+            table[2, j] = max(upper[j], skewed[j], own.end(weights, 1 - alpha / 2))
     return point._replace(se=table[0]), table[1], table[2]

@@ -12,9 +12,10 @@ import pandas as pd
 
 from ..core.arrays import Array, is_shared, total
 from ..core.panel import Category, Panel
-from ..numerics.exclusive import EXACT, exclusive_sets
+from ..numerics.exclusive import exclusive_sets
 
 Categories = Sequence[Category]
+ROUNDING = 1e-9
 SPANNED, ENOUGH = 0.8, 5  # a unit has about all of the periods, or of so many, or a new one in each row
 
 
@@ -54,7 +55,7 @@ def _from_dummies(panel: Panel, categories: Categories) -> Iterator[list[Array]]
 
 
 def _is_dummy(values: Array) -> bool:
-    return bool(abs(values * (1 - values)).max() < EXACT)
+    return bool(abs(values * (1 - values)).max() < ROUNDING)
 
 
 def distinct_dates(dates: Array) -> float:

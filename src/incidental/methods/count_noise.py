@@ -52,8 +52,7 @@ def fitted_phi(panel: Panel, beta: Array) -> Array:
 
     A few huge counts make those errors large just when phi matters most. So caution leaves some of it.
     """
-    # The outcome is measured in its least positive value, if that is a fraction.
-    step = np.min([b.y.min((1, 2), initial=1, where=b.y > 0, keepdims=True) for b in panel.blocks], 0)
+    step = _step(panel)
     rows = [(block.y / step, fitted_means(block, beta) / step) for block in panel.blocks]
     products = np.concatenate([_products(y, mean) for y, mean in rows], 3)
     weight = np.hstack([block.weight for block in panel.blocks])
@@ -65,7 +64,14 @@ def fitted_phi(panel: Panel, beta: Array) -> Array:
     kappa = np.maximum(kappa, 1)
     kept = KEPT * (1 - EVIDENT * kappa * (panel.n_rows - panel.n_units) / pearson).clip(0)
     phi = np.maximum(phi - CAUTION * np.sqrt(np.vecdot(shares**2, weight)), kept * phi)
-    return np.where(phi > 0, phi / kappa / step.ravel(), 0)
+    return np.where(phi > 0, phi / kappa / step, 0)
+
+
+def _step(panel: Panel) -> float:
+    """What stands for a count of one, if many outcomes are fractions. A batch is always of whole numbers."""
+    if panel.batch > 1:
+        return 1
+    return min(float(np.quantile(np.hstack([block.y[block.y > 0] for block in panel.blocks]), 0.1)), 1)
 
 
 def fitted_means(block: Block, beta: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..core.arrays import TINY, Array, total
+from ..core.arrays import Array, total
 from .risk_sets import RiskSet
 from .visits import FAR, Visits
 
@@ -56,11 +56,15 @@ def beyond_regressors(visits: Visits, sets: list[RiskSet], level: float) -> bool
 
 
 def _in_steps(at_risk: RiskSet, x: Array) -> Array:
-    """The change in the log odds of leaving among the units with about the same x, as at an age limit."""
+    """The change in the log odds of leaving among the other units with about the same x, as at an age limit.
+
+    Were a unit's own exit counted, a few of these would explain every exit in a small panel.
+    """
     standardised = (x - x.mean()) / (x.std() + ROUNDING)
     step = np.rint(STEPS * standardised.clip(-FAR, FAR)).astype(np.intp)
     step -= step.min()
-    return (np.bincount(step, at_risk.surprise) / (np.bincount(step, at_risk.variance) + TINY))[step]
+    surprise, variance = (np.bincount(step, own)[step] - own for own in (at_risk.surprise, at_risk.variance))
+    return surprise / (variance + at_risk.variance)
 
 
 def _score_and_information(at_risk: RiskSet, controls: Sequence[Array]) -> tuple[Array, Array, Array]:

@@ -23,6 +23,7 @@ from ..core.estimate import Estimate, level_at_zero
 from ..core.panel import Panel
 from ..errors import PanelError
 from .covariance import joint_df
+from .own_errors import with_own_errors
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Combinations:
     @cached_property
     def correlation(self) -> Array:
         return _correlation(self.cov)
+
+    def fit_for(self, panel: Panel, matrix: Array) -> "Combinations":
+        """With clustered errors that allow for how few clusters inform these (q, count) combinations."""
+        estimate = with_own_errors(panel, self.estimate, matrix)
+        return self if estimate is self.estimate else Combinations(estimate, self.count)
 
     def se(self, weights: Array) -> float:
         return float(np.sqrt(abs(weights @ self.cov @ weights)))

@@ -82,7 +82,7 @@ def sandwich(
         concentration = information.over_clusters(supplied * supplied)
         rough = _rough_leverage(panel, way, tallies, supplied)
         leverage = _leverage(panel, partial(influence, contrasts), way, tallies, rough, concentration)
-        dominant = _dominant(leverage, supplied, tallies, way)
+        dominant = _dominant(panel, way, tallies, leverage, supplied)
         if jackknife and panel.is_network:
             kept = _kept_in_network(leverage, margin=leverage if panel.family.counts else rough)
             np.divide(share.values, np.where(dominant, 1, kept), out=share.values)
@@ -109,18 +109,28 @@ def sandwich(
     return found
 
 
-def _dominant(leverage: Array, supplied: Array, tallies: "Tallies", way: int) -> Array:
+def _dominant(panel: Panel, way: int, tallies: "Tallies", leverage: Array, supplied: Array) -> Array:
     """A (B, J, G) mask of the clusters whose shares are fitted away, and yet may matter.
 
     One with nearly all the weight, or the counts, sets the period effects and so seems to supply little. But
-    its noise may grow with the square of its size.
+    its noise may grow with the square of its size. If that is one unit's, the rest of its cluster hide its
+    leverage too.
     """
     absorbed = (leverage > DOMINANT) & (tallies.shares[way].weight[:, None] > 0)
-    if tallies.regression and tallies.size and absorbed.any():
-        size = tallies.size[way]
+    if not (tallies.regression and tallies.size):
+        return absorbed & (supplied > SLIGHT)
+    size = tallies.size[way]
+    if panel.clusters.counts and not panel.clusters.split_units[way] and _may_be_heavy(panel):
+        absorbed |= size.values > size.over_clusters(size.values)[..., None] / 2
+    if absorbed.any():
         by_size = supplied * size.values
         supplied = np.maximum(supplied, by_size / (size.over_clusters(by_size)[..., None] + TINY))
     return absorbed & (supplied > SLIGHT)
+
+
+def _may_be_heavy(panel: Panel) -> bool:
+    """Whether one unit can outweigh all the rest."""
+    return panel.weighted or panel.family.counts
 
 
 def _with_common_lenders(dominant: Array, cluster: int) -> list[Array]:
@@ -172,25 +182,25 @@ class Tallies(NamedTuple):
 
     shares: list[Totals]  # of the error
     information: list[Totals]  # the variance that the model gives each share
-    size: list[Totals]  # the sum of the rows' variances; only if clusters share effects
+    size: list[Totals]  # the sum of the rows' variances; only where that is needed
     regression: bool  # as in `Influence`
     rare: bool  # likewise
 
 
 def _tally(panel: Panel, influence: Iterable[Influence]) -> Tallies:
     shares, information, size, regression, rare = Tally(panel), Tally(panel), Tally(panel), True, False
-    share_effects = panel.two_way or any(panel.clusters.split_units)
+    has_sizes = panel.two_way or any(panel.clusters.split_units) or _may_be_heavy(panel)
     for part in influence:
         if part.rest is None:
             shares.add(part.block, part.sensitivity, part.residual)
         else:
             shares.add(part.block, part.sensitivity * part.residual[:, None] + part.rest)
         information.add(part.block, np.square(part.sensitivity), part.variance)
-        if share_effects:
+        if has_sizes:
             variance = np.ones(part.residual.shape) if part.variance is None else part.variance
             size.add(part.block, variance[:, None])
         regression, rare = regression and part.regression, rare or part.rare
-    return Tallies(shares.ways(), information.ways(), size.ways() if share_effects else [], regression, rare)
+    return Tallies(shares.ways(), information.ways(), size.ways() if has_sizes else [], regression, rare)
 
 
 def _rough_leverage(panel: Panel, way: int, tallies: Tallies, supplied: Array) -> Array:

@@ -200,7 +200,7 @@ class Fit:
     def linear_combination(self, combinations: Expressions, alpha: float = 0.05) -> pd.DataFrame:
         """The estimate, error, interval and p-value of `"a + 2 * b"`, or of each in a list."""
         _check_level(alpha)
-        return combination_table(self._combinations, self._panel.names, combinations, alpha)
+        return combination_table(self._combinations, self._panel, combinations, self._clustered, alpha)
 
     def long_run_effects(self, alpha: float = 0.05) -> pd.DataFrame:
         """In a dynamic Gaussian model, the outcome's eventual change when a regressor rises by one for good.

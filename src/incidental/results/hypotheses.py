@@ -97,22 +97,18 @@ def wald_test(slopes: Combinations, panel: Panel, given: Expressions, clustered:
     _, matrix, values = restrictions(given, panel.names)
     if np.linalg.matrix_rank(matrix / abs(matrix).max(1, keepdims=True)) < len(matrix):
         raise PanelError("One of these restrictions repeats or contradicts the others. Leave it out.")
+    slopes = slopes.fit_for(panel, matrix) if clustered else slopes
     statistic, p_value = slopes.joint_test(panel, matrix, values, clustered)
     return WaldTest(statistic, len(matrix), p_value)
 
 
 def combination_table(
-    slopes: Combinations, names: Sequence[str], given: Expressions, alpha: float
+    slopes: Combinations, panel: Panel, given: Expressions, clustered: bool, alpha: float
 ) -> pd.DataFrame:
-    labels, matrix, values = restrictions(given, names)
-    rows = [
-        {
-            "estimate": weights @ slopes.beta - value,
-            "se": slopes.se(weights),
-            "lower": slopes.end(weights, alpha / 2) - value,
-            "upper": slopes.end(weights, 1 - alpha / 2) - value,
-            "pvalue": slopes.p_value(weights, value),
-        }
-        for weights, value in zip(matrix, values, strict=True)
-    ]
-    return pd.DataFrame(rows, index=labels)
+    labels, matrix, values = restrictions(given, panel.names)
+    rows = []
+    for weights, value in zip(matrix, values, strict=True):
+        own = slopes.fit_for(panel, weights[None]) if clustered else slopes
+        ends = (own.end(weights, probability) - value for probability in (alpha / 2, 1 - alpha / 2))
+        rows.append([weights @ own.beta - value, own.se(weights), *ends, own.p_value(weights, value)])
+    return pd.DataFrame(rows, index=labels, columns=["estimate", "se", "lower", "upper", "pvalue"])
