@@ -296,12 +296,14 @@ def test_a_space_tells_two_names_apart(simulate):
 @pytest.mark.parametrize("booms", [1, 2])
 def test_a_sum_that_few_states_inform_has_the_interval_it_would_have_as_a_slope(simulate, booms):
     data = simulate("gaussian", 50, 20)
-    data["a"] += 30 * (data["id"] < booms) * (data["t"] / 10 - 0.5).clip(0, 1)
+    boom = 30 * (data["id"] < booms) * (data["t"] / 10 - 0.5).clip(0, 1)
+    data = data.assign(a=data["a"] + boom, y=data["y"] + boom)
     fit, respelled = (
         inc.fit(f"y ~ a + {term} | id + t", data, time="t") for term in ("lag(a)", "I(lag(a) - a)")
     )
     found = fit.linear_combination("a + lag(a)").iloc[0]
     assert found[["lower", "upper"]].tolist() == pytest.approx(respelled.conf_int().loc["a"].tolist())
-    inside = (found["estimate"] + 3 * found["upper"]) / 4 - fit.params["lag(a)"]
-    half = (inside - fit.params["a"]) / 2
-    assert fit.wald_test([f"{name} = {slope + half}" for name, slope in fit.params.items()]).pvalue > 0.05
+    step = np.full(2, (found["upper"] - found["estimate"]) / 4)  # which takes the sum half way to its end
+    by_the_slopes = step @ np.linalg.solve(fit.cov_params(), step)
+    test = fit.wald_test([f"{name} = {slope}" for name, slope in (fit.params + step).items()])
+    assert test.statistic < by_the_slopes / 3 and test.pvalue > 0.05

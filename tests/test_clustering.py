@@ -427,3 +427,13 @@ def test_a_lone_unit_among_very_long_ones_borrows_in_linear_memory(peak_memory):
     data = pd.DataFrame({"id": unit, "t": t, "x": 1.0 * (unit == 0) * (t >= 3_000), "y": y})
     assert peak_memory(lambda: inc.fit("y ~ x | id", data, time="t")) < 40 * data.memory_usage().sum()
     assert inc.fit("y ~ x | id", data, time="t").bse["x"] == pytest.approx(np.sqrt(2 / 3_000), rel=0.5)
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+def test_periods_line_up_a_lone_treated_unit_as_a_category_too(simulate, ragged):
+    data = simulate("gaussian", 40, 12, ragged=ragged).eval("policy = 1 * (id == 0) * (t > 5)")
+    after_the_bar, as_a_category = (
+        inc.fit(f"y ~ policy + a {periods}", data).conf_int().loc["policy"].tolist()
+        for periods in ("| id + t", "+ C(t) | id")
+    )
+    assert as_a_category == pytest.approx(after_the_bar, rel=0.02)

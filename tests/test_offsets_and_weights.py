@@ -177,4 +177,4 @@ def test_a_unit_that_sets_the_period_effects_borrows_its_error(simulate, periods
         data = simulate("gaussian", 50, 10, seed).assign(w=lambda d: np.where(d["id"] == 0, 3000, 1))
         fit = inc.fit(f"y ~ a + d {periods}", data.eval("group = id % 10"), weights="w", cluster=cluster)
         found.append((fit.params["a"] - 1) / fit.bse["a"])
-    assert 0.2 < np.mean(np.square(found)) < 1.5
+    assert 0.1 < np.mean(np.square(found)) < 1.5

@@ -23,7 +23,6 @@ SAMPLES = {
     "differencing_limits": [("skewed", 3)],
     "league": [
         ("probit", 100, 2),
-        ("probit effect", 10_000, 2),
         ("ρ = 0.9", 100, 4),
         ("variance", 1000, 3),
         ("Poisson", 100, 4),
@@ -56,6 +55,17 @@ def test_every_study_is_complete_and_sampled():
 def test_a_sample_is_recomputed(name, key):
     study = studies()[name]  # stored to five figures
     assert leaves(study.compute(*key)) == pytest.approx(leaves(study(*key)), rel=2e-4, abs=1e-5, nan_ok=True)
+
+
+def test_the_limits_of_the_leagues_average_effects_are_recomputed(monkeypatch):
+    """Its samples take a minute. Those of `effect_intervals` check the same code."""
+    monkeypatch.setattr(league, "DRAWS", 3)
+    key = "probit effect", 10_000, 2
+    found, stored = (
+        {name: row["limit"] for name, row in study(*key)["rows"].items()}
+        for study in (league.league.compute, league.league)
+    )
+    assert found == pytest.approx(stored, rel=2e-4, abs=1e-5)
 
 
 @pytest.mark.parametrize(("study", "name"), TRIALS)

@@ -1,4 +1,4 @@
-"""Find the time of a model that was given none, where some column turns out to hold a past outcome."""
+"""Find the time of a model that was given none."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,6 +21,20 @@ def possible_times(data: Any, effects: tuple[str, ...]) -> list[str]:
     """With no `time` given: the second effect, and the other levels of an index that has the unit."""
     levels = index_levels(data) if effects[0] in index_levels(data) else []
     return [*effects[1:], *(level for level in levels if level and level not in effects)]
+
+
+def take_a_time(data: Any, effects: tuple[str, ...], rows: Rows, categories: Mapping[str, pd.Series]) -> None:
+    """For a static model, where it shows when units come and go, or lines up the clusters' rows.
+
+    Failing a second effect, the period effects may be those of a category, such as C(year).
+    """
+    for name in possible_times(data, effects):
+        if rows.clock is None:
+            rows.take_for_time(column(data, name))
+    if rows.clock is None and rows.period is None:
+        for values in sorted(categories.values(), key=pd.Series.nunique):  # so a year before an age
+            if rows.clock is None:
+                rows.take_for_time(values, even_if_balanced=True)
 
 
 def implied_time(

@@ -19,7 +19,7 @@ from .columns import codes, column, frame, variable
 from .feedback import Declared, feedback, history, with_derived
 from .formula import Model, parse
 from .growth import growth
-from .implied_time import implied_time, possible_times
+from .implied_time import implied_time, take_a_time
 from .infinite_effects import drop_perfectly_predicted
 from .lag_terms import lag_terms
 from .lags import ingredients, outcome_lags, recombined_lags
@@ -105,9 +105,8 @@ def load(
     _drop_incomplete(
         rows, [Column(model.outcome, str(model.outcome), y), *regressors, *offsets], cluster_codes
     )
-    for name in possible_times(data, effects):  # whose order would show when units come and go
-        if rows.clock is None:
-            rows.take_for_time(column(data, name))
+    if rows.clock is None:
+        take_a_time(data, effects, rows, {name: raw[name] for name in sorted(model.bare_categories)})
     if separated:
         rows.drop(np.isin(np.arange(len(y)), separated), SEPARATED)
     if rows.period is not None and family.bounded:

@@ -92,8 +92,8 @@ class Rows:
             )
         return too_many or (is_static_gaussian and levels > MANY_PERIODS and levels * rows > MAX_CELLS)
 
-    def take_for_time(self, values: pd.Series) -> None:
-        """If this column is a time, for which some units lack a usable row.
+    def take_for_time(self, values: pd.Series, even_if_balanced: bool = False) -> None:
+        """If this column is a time, for which as a rule some units must lack a usable row.
 
         It is one if its labels have an order, no unit repeats one, and units seldom skip one.
         """
@@ -102,7 +102,8 @@ class Rows:
         else:
             dates = len(distinct(code := codes(values)))
         unit = self.kept(self.unit)
-        if dates > MAX_PERIODS or len(unit) >= len(distinct(unit)) * dates or (self.kept(code) < 0).any():
+        most_rows = len(distinct(unit)) * dates - (not even_if_balanced)
+        if dates > MAX_PERIODS or len(unit) > most_rows or (self.kept(code) < 0).any():
             return
         try:
             clock = Clock(values, must_be_ordered=True)

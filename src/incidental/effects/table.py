@@ -87,14 +87,16 @@ def _as_the_slopes(
     also lengthened if the units' own effects are skewed, as the derivative of log(x) is.
     """
     panel, estimate, count = averages.panel, averages.estimate, len(averages.panel.names)
-    skewed = point.value + long_margin(point, _df(estimate, averages.effects), alpha)
+    units_differ = ~np.isclose(point.se, point.from_slopes, rtol=1e-4, atol=0)
+    skewed = point.value + units_differ * long_margin(point, _df(estimate, averages.effects), alpha)
     slopes = np.vstack([estimate.se, estimate.end(alpha / 2), estimate.end(1 - alpha / 2)])
     combinations, table = Combinations(estimate, count), np.array([point.se, lower, upper])
     for j, each in enumerate(averages.effects):
         if isinstance(each.effect, ColumnEffect):
             table[:, j] = slopes[:, each.effect.column] * each.effect.step
         elif (weights := averages.slope_weights[j, :count]).any():
-            own = combinations.fit_for(panel, weights[None])
-            table[1, j] = min(lower[j], skewed[j], own.end(weights, alpha / 2))
-            table[2, j] = max(upper[j], skewed[j], own.end(weights, 1 - alpha / 2))
+            own, ends = combinations.fit_for(panel, weights[None]), [lower[j], upper[j], skewed[j]]
+            if own is not combinations or not own.is_symmetric(weights):
+                ends += [own.end(weights, alpha / 2), own.end(weights, 1 - alpha / 2)]
+            table[1:, j] = min(ends), max(ends)
     return point._replace(se=table[0]), table[1], table[2]
