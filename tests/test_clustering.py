@@ -437,3 +437,9 @@ def test_periods_line_up_a_lone_treated_unit_as_a_category_too(simulate, ragged)
         for periods in ("| id + t", "+ C(t) | id")
     )
     assert as_a_category == pytest.approx(after_the_bar, rel=0.02)
+
+
+def test_a_large_cluster_of_ordinary_units_borrows_nothing(simulate):
+    data = simulate("gaussian", 200).eval("state = (id > 110) * (id % 30)").eval("w = 1 + id / 1e6")
+    plain, weighted = (inc.fit("y ~ a | id + t", data, cluster="state", weights=w) for w in (None, "w"))
+    assert weighted.conf_int().to_numpy() == pytest.approx(plain.conf_int().to_numpy(), rel=1e-3)

@@ -346,3 +346,11 @@ def test_the_allowance_is_no_noise_to_take_from_the_effects_variance():
     with pytest.warns(inc.PanelWarning, match="imprecise"):
         found = fit.variance_components()["estimate"]
     assert found.tolist() == pytest.approx(plain.variance_components()["estimate"].tolist())
+
+
+def test_numbered_alternatives_are_no_dates():
+    rng = np.random.default_rng(0)
+    x, offered = rng.normal(size=(2000, 5)), np.arange(5) < rng.integers(2, 6, (2000, 1))
+    utility = np.where(offered, x / 2 + rng.gumbel(size=x.shape), -np.inf)
+    data = long_frame(x=x, y=utility == utility.max(1, keepdims=True))[offered.ravel()]
+    assert not inc.fit("y ~ x + C(t) | id", data, "logit").details

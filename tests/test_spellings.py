@@ -145,3 +145,10 @@ def test_labels_too_long_to_be_numbers_have_no_order(simulate):
     assert inc.fit("y ~ a | id + code", data).params.equals(inc.fit("y ~ a | id + t", data).params)
     with pytest.raises(inc.PanelError, match="order of the periods"):
         inc.fit("y ~ lag(y) | id", data, time="code")
+
+
+def test_two_periods_may_be_false_and_true(simulate):
+    data = simulate("gaussian", periods=2).eval("post = t > 0")
+    expected = inc.fit("y ~ a | id + t", data).params["a"]
+    assert inc.fit("y ~ a + C(post) | id", data).params["a"] == pytest.approx(expected)
+    assert inc.fit("y ~ a + post | id", data, time="post").params["a"] == pytest.approx(expected)

@@ -16,6 +16,8 @@ from .rows import Clock, Rows
 from .terms import Column, in_sets
 from .timeline import HEAD, Timeline
 
+NEARLY_ALL = 0.9  # of the units, since a missing value may have taken the chosen row
+
 
 def possible_times(data: Any, effects: tuple[str, ...]) -> list[str]:
     """With no `time` given: the second effect, and the other levels of an index that has the unit."""
@@ -23,7 +25,9 @@ def possible_times(data: Any, effects: tuple[str, ...]) -> list[str]:
     return [*effects[1:], *(level for level in levels if level and level not in effects)]
 
 
-def take_a_time(data: Any, effects: tuple[str, ...], rows: Rows, categories: Mapping[str, pd.Series]) -> None:
+def take_a_time(
+    data: Any, effects: tuple[str, ...], rows: Rows, y: Array, categories: Mapping[str, pd.Series]
+) -> None:
     """For a static model, where it shows when units come and go, or lines up the clusters' rows.
 
     Failing a second effect, the period effects may be those of a category, such as C(year).
@@ -31,10 +35,15 @@ def take_a_time(data: Any, effects: tuple[str, ...], rows: Rows, categories: Map
     for name in possible_times(data, effects):
         if rows.clock is None:
             rows.take_for_time(column(data, name))
-    if rows.clock is None and rows.period is None:
+    if categories and rows.clock is None and rows.period is None and not _is_a_choice(rows, y):
         for values in sorted(categories.values(), key=pd.Series.nunique):  # so a year before an age
             if rows.clock is None:
                 rows.take_for_time(values, even_if_balanced=True)
+
+
+def _is_a_choice(rows: Rows, y: Array) -> bool:
+    """Whether each unit has one success, as when its rows are alternatives and it picks one."""
+    return bool((pd.Series(rows.kept(y)).groupby(rows.kept(rows.unit)).sum() == 1).mean() > NEARLY_ALL)
 
 
 def implied_time(

@@ -106,7 +106,7 @@ def load(
         rows, [Column(model.outcome, str(model.outcome), y), *regressors, *offsets], cluster_codes
     )
     if rows.clock is None:
-        take_a_time(data, effects, rows, {name: raw[name] for name in sorted(model.bare_categories)})
+        take_a_time(data, effects, rows, y, {name: raw[name] for name in sorted(model.bare_categories)})
     if separated:
         rows.drop(np.isin(np.arange(len(y)), separated), SEPARATED)
     if rows.period is not None and family.bounded:

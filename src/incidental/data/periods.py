@@ -48,7 +48,7 @@ def _as_numbers(labels: pd.Index) -> Array | None:
     if not isinstance(labels[0], date):
         with suppress(ValueError, TypeError):
             numbers = np.asarray(pd.to_numeric(labels.to_series()).tolist())
-            return numbers if abs(numbers[numbers != np.inf]).max(initial=0) < 2**63 else None
+            return numbers if float(abs(numbers[numbers != np.inf]).max(initial=0)) < 2**63 else None
     return None
 
 

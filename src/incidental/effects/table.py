@@ -18,6 +18,7 @@ from .average import Averages
 from .effect import Averaged, ColumnEffect
 from .interval import Average, interval, long_margin, skewed_interval, uncrossed, with_second_opinion
 
+FROM_UNITS = 0.2  # of a linear effect's variance, past which the skewness of the units' own effects counts
 COLUMNS = ["effect", "se", "lower", "upper", "bound_lower", "bound_upper", "uncorrected", "change"]
 
 
@@ -87,7 +88,7 @@ def _as_the_slopes(
     also lengthened if the units' own effects are skewed, as the derivative of log(x) is.
     """
     panel, estimate, count = averages.panel, averages.estimate, len(averages.panel.names)
-    units_differ = ~np.isclose(point.se, point.from_slopes, rtol=1e-4, atol=0)
+    units_differ = point.from_slopes**2 < (1 - FROM_UNITS) * point.se**2
     skewed = point.value + units_differ * long_margin(point, _df(estimate, averages.effects), alpha)
     slopes = np.vstack([estimate.se, estimate.end(alpha / 2), estimate.end(1 - alpha / 2)])
     combinations, table = Combinations(estimate, count), np.array([point.se, lower, upper])

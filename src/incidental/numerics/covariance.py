@@ -113,24 +113,20 @@ def _dominant(panel: Panel, way: int, tallies: "Tallies", leverage: Array, suppl
     """A (B, J, G) mask of the clusters whose shares are fitted away, and yet may matter.
 
     One with nearly all the weight, or the counts, sets the period effects and so seems to supply little. But
-    its noise may grow with the square of its size. If that is one unit's, the rest of its cluster hide its
-    leverage too.
+    its noise may grow with the square of its size. If one unit has over half of it all, the rest of its
+    cluster hide its leverage too.
     """
     absorbed = (leverage > DOMINANT) & (tallies.shares[way].weight[:, None] > 0)
     if not (tallies.regression and tallies.size):
         return absorbed & (supplied > SLIGHT)
     size = tallies.size[way]
-    if panel.clusters.counts and not panel.clusters.split_units[way] and _may_be_heavy(panel):
-        absorbed |= size.values > size.over_clusters(size.values)[..., None] / 2
+    if panel.clusters.counts and not panel.clusters.split_units[way] and (panel.two_way or panel.timed):
+        half = size.over_clusters(size.values)[..., None] / 2
+        absorbed |= (size.values > half) & (tallies.largest_unit[:, None, None] > half)
     if absorbed.any():
         by_size = supplied * size.values
         supplied = np.maximum(supplied, by_size / (size.over_clusters(by_size)[..., None] + TINY))
     return absorbed & (supplied > SLIGHT)
-
-
-def _may_be_heavy(panel: Panel) -> bool:
-    """Whether one unit can outweigh all the rest."""
-    return panel.weighted or panel.family.counts
 
 
 def _with_common_lenders(dominant: Array, cluster: int) -> list[Array]:
@@ -183,13 +179,15 @@ class Tallies(NamedTuple):
     shares: list[Totals]  # of the error
     information: list[Totals]  # the variance that the model gives each share
     size: list[Totals]  # the sum of the rows' variances; only where that is needed
+    largest_unit: Array  # (B,), the greatest such sum for one unit
     regression: bool  # as in `Influence`
     rare: bool  # likewise
 
 
 def _tally(panel: Panel, influence: Iterable[Influence]) -> Tallies:
     shares, information, size, regression, rare = Tally(panel), Tally(panel), Tally(panel), True, False
-    has_sizes = panel.two_way or any(panel.clusters.split_units) or _may_be_heavy(panel)
+    has_sizes = panel.two_way or any(panel.clusters.split_units) or panel.weighted or panel.family.counts
+    largest_unit = np.zeros(panel.batch)
     for part in influence:
         if part.rest is None:
             shares.add(part.block, part.sensitivity, part.residual)
@@ -199,8 +197,10 @@ def _tally(panel: Panel, influence: Iterable[Influence]) -> Tallies:
         if has_sizes:
             variance = np.ones(part.residual.shape) if part.variance is None else part.variance
             size.add(part.block, variance[:, None])
+            largest_unit = np.maximum(largest_unit, variance.sum(1).max(1, initial=0))
         regression, rare = regression and part.regression, rare or part.rare
-    return Tallies(shares.ways(), information.ways(), size.ways() if has_sizes else [], regression, rare)
+    sizes = size.ways() if has_sizes else []
+    return Tallies(shares.ways(), information.ways(), sizes, largest_unit, regression, rare)
 
 
 def _rough_leverage(panel: Panel, way: int, tallies: Tallies, supplied: Array) -> Array:
