@@ -24,9 +24,9 @@ from ..core.block import Block
 from ..core.estimate import Estimate, Influence, InfluenceFunction
 from ..core.panel import Panel
 from .borrowed import borrowed_covariance
-from .clusters import Tally, Totals, covariance
-from .leverage import DOMINANT, SLIGHT, absorbed_variance, affordable
-from .network_leverage import with_second_effects
+from .clusters import Totals, covariance
+from .leverage import DOMINANT
+from .tallies import cluster_leverage, dominant_clusters, rough_leverage, tally
 from .ties import pooled_variance, shortfall
 
 LEAST_KEPT = 0.01  # of a share's variance, so that rounding is never magnified
@@ -69,7 +69,7 @@ def sandwich(
     panel: Panel, influence: InfluenceFunction, contrasts: Array, jackknife: bool = True
 ) -> Sandwich:
     """For (B, J, P) combinations of the parameters. Without `jackknife` the shares are left as they are."""
-    tallies = _tally(panel, influence(contrasts))
+    tallies = tally(panel, influence(contrasts))
     batch, count = contrasts.shape[:2]
     borrowed, df = np.zeros((batch, count, count)), np.full((batch, count), np.inf)
     # Residuals are smaller than errors, by the share of the contrasts that the coefficients have used up.
@@ -80,9 +80,9 @@ def sandwich(
             break
         supplied = information.values / (information.over_clusters(information.values)[..., None] + TINY)
         concentration = information.over_clusters(supplied * supplied)
-        rough = _rough_leverage(panel, way, tallies, supplied)
-        leverage = _leverage(panel, partial(influence, contrasts), way, tallies, rough, concentration)
-        dominant = _dominant(panel, way, tallies, leverage, supplied)
+        rough = rough_leverage(panel, way, tallies, supplied)
+        leverage = cluster_leverage(panel, partial(influence, contrasts), way, tallies, rough, concentration)
+        dominant = dominant_clusters(panel, way, tallies, leverage, supplied)
         if jackknife and panel.is_network:
             kept = _kept_in_network(leverage, margin=leverage if panel.family.counts else rough)
             np.divide(share.values, np.where(dominant, 1, kept), out=share.values)
@@ -107,26 +107,6 @@ def sandwich(
         pooled = partial(pooled_variance, influence, contrasts, tallies.information[0])
         return found._replace(borrowed=found.borrowed + shortfall(panel, found.cov, df, pooled))
     return found
-
-
-def _dominant(panel: Panel, way: int, tallies: "Tallies", leverage: Array, supplied: Array) -> Array:
-    """A (B, J, G) mask of the clusters whose shares are fitted away, and yet may matter.
-
-    One with nearly all the weight, or the counts, sets the period effects and so seems to supply little. But
-    its noise may grow with the square of its size. If one unit has over half of it all, the rest of its
-    cluster hide its leverage too.
-    """
-    absorbed = (leverage > DOMINANT) & (tallies.shares[way].weight[:, None] > 0)
-    if not (tallies.regression and tallies.size):
-        return absorbed & (supplied > SLIGHT)
-    size = tallies.size[way]
-    if panel.clusters.counts and not panel.clusters.split_units[way] and (panel.two_way or panel.timed):
-        half = size.over_clusters(size.values)[..., None] / 2
-        absorbed |= (size.values > half) & (tallies.largest_unit[:, None, None] > half)
-    if absorbed.any():
-        by_size = supplied * size.values
-        supplied = np.maximum(supplied, by_size / (size.over_clusters(by_size)[..., None] + TINY))
-    return absorbed & (supplied > SLIGHT)
 
 
 def _with_common_lenders(dominant: Array, cluster: int) -> list[Array]:
@@ -171,67 +151,6 @@ def joint_df(panel: Panel, influence: InfluenceFunction, contrasts: Array) -> fl
         by_chance = 1 + 2 * np.square(scaled.cross_products()).mean()
         counts.append(by_chance / (way.over_clusters(parts**2).item() + TINY))
     return np.inf if found.lone.any() else max(min(counts) - 2 - 1, len(contrasts))
-
-
-class Tallies(NamedTuple):
-    """For each way of clustering."""
-
-    shares: list[Totals]  # of the error
-    information: list[Totals]  # the variance that the model gives each share
-    size: list[Totals]  # the sum of the rows' variances; only where that is needed
-    largest_unit: Array  # (B,), the greatest such sum for one unit
-    regression: bool  # as in `Influence`
-    rare: bool  # likewise
-
-
-def _tally(panel: Panel, influence: Iterable[Influence]) -> Tallies:
-    shares, information, size, regression, rare = Tally(panel), Tally(panel), Tally(panel), True, False
-    has_sizes = panel.two_way or any(panel.clusters.split_units) or panel.weighted or panel.family.counts
-    largest_unit = np.zeros(panel.batch)
-    for part in influence:
-        if part.rest is None:
-            shares.add(part.block, part.sensitivity, part.residual)
-        else:
-            shares.add(part.block, part.sensitivity * part.residual[:, None] + part.rest)
-        information.add(part.block, np.square(part.sensitivity), part.variance)
-        if has_sizes:
-            variance = np.ones(part.residual.shape) if part.variance is None else part.variance
-            size.add(part.block, variance[:, None])
-            largest_unit = np.maximum(largest_unit, variance.sum(1).max(1, initial=0))
-        regression, rare = regression and part.regression, rare or part.rare
-    sizes = size.ways() if has_sizes else []
-    return Tallies(shares.ways(), information.ways(), sizes, largest_unit, regression, rare)
-
-
-def _rough_leverage(panel: Panel, way: int, tallies: Tallies, supplied: Array) -> Array:
-    """(B, J, G): p, plus the cluster's part in any effects that all the clusters share."""
-    if not (panel.two_way or panel.clusters.split_units[way]):
-        return supplied
-    size = tallies.size[way]
-    return supplied + size.values / size.over_clusters(size.values)[..., None]
-
-
-def _leverage(
-    panel: Panel,
-    influence: Callable[[], Iterable[Influence]],
-    way: int,
-    tallies: Tallies,
-    rough: Array,
-    concentration: Array,
-) -> Array:
-    """(B, J, G). It is exact where that matters."""
-    leverage, information = rough, tallies.information[way].values
-    typical = concentration + (panel.width / (panel.n_rows - panel.n_units))[:, None]
-    matters = (typical > SLIGHT) | panel.clusters.split_units[way]
-    matters |= panel.is_network and panel.batch > 1
-    is_exact = tallies.regression and matters.any() and affordable(panel, *rough.shape[1:])
-    if is_exact:
-        exact = absorbed_variance(panel, influence(), way) / (information + TINY)
-        leverage = np.where(matters[..., None] & np.isfinite(exact), exact, rough)
-    omits_network = panel.is_network and tallies.regression and not is_exact and panel.batch == 1
-    if panel.absorbed is not None or omits_network:
-        return with_second_effects(panel, influence(), way, information, leverage)
-    return leverage
 
 
 def clustered(
