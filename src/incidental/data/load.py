@@ -119,7 +119,7 @@ def load(
     rows.sample.sources = {name: Source(str(term), model.uses[term]) for term, name, _ in regressors}
     rows.sample.variables = Variables(encoding, variables, rows, offset_encoding, y)
     rows.sample.weights = weights
-    rows.sample.columns = [*raw.values(), *(column(data, name) for name in effects)]
+    rows.sample.columns = list(raw.values())
 
     clusters, ids = cluster_ids(rows, cluster_codes)
     inner = [regressors[k] for k, order in lags.items() if order == 0]

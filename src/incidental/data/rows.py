@@ -69,6 +69,7 @@ class Rows:
 
     def _second_effect(self, values: pd.Series) -> Array:
         """Numbered in the labels' own order, so that the rows' order cannot decide which has no dummy."""
+        self.period_labels = values  # kept, since the codes may share its memory
         period, self.sample.labels[str(values.name)] = coded(values, in_order=True)
         self.drop(period < 0, f"missing {values.name}")
         return period
