@@ -55,7 +55,7 @@ def blocks(
         labels["period"], present = _renumbered(rows, rows.period)
         dummies = 0 if absorbs else int(labels["period"].max())
         name, labels_by_code = list(rows.sample.labels.items())[1]
-        rows.sample.labels[name] = labels_by_code[present]
+        rows.sample.labels[name] = labels_by_code.take(present)
     for own in block_rows(rows.kept(rows.unit), rows.in_order(rows.keep), len(x) + dummies):
         regressors = np.empty((1, len(x), *own.shape))
         for k, values in enumerate(x):

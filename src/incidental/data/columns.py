@@ -98,7 +98,10 @@ def codes(values: pd.Series) -> Array:
 
 
 def coded(values: pd.Series, in_order: bool = False) -> tuple[Array, pd.Index]:
-    """The `codes`, and the label that each number would stand for."""
+    """The `codes`, and the label that each number would stand for.
+
+    The labels may be a huge range. Pick from them with `take`, since pandas 2 lists it all to index it.
+    """
     if isinstance(values.dtype, np.dtype) and values.dtype.kind == "i" and len(values):
         raw = values.to_numpy()  # whole numbers can serve as their own codes
         if 0 <= np.bitwise_or.reduce(raw) < 2**31:

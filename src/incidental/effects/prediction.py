@@ -34,7 +34,7 @@ def index_in_new_rows(fitted: FittedEffects, sample: Sample, data: Any) -> Array
     names, data = fitted.panel.names, frame(data)
     index = explained(sample, names, fitted.estimate.beta[0, : len(names)], data)
     (unit_name, labels), *second_set = sample.labels.items()
-    unit = find(column(data, unit_name), labels[fitted.unit_codes])
+    unit = find(column(data, unit_name), labels.take(fitted.unit_codes))
     effects = look_up(fitted.alpha, unit, np.nan)
     for name, labels in second_set:
         second = find(column(data, name), labels)

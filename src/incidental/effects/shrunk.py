@@ -41,7 +41,7 @@ def shrunk_table(fitted: FittedEffects, labels: Mapping[str, pd.Index], name: st
             "shrunk": posterior_means(curves, covariates, size),
             "rows": rows,
         },
-        index=(labels[name][fitted.unit_codes] if is_unit else labels[name]).rename(name),
+        index=(labels[name].take(fitted.unit_codes) if is_unit else labels[name]).rename(name),
     )
     if sets := int(effects.connected_set.max()):
         table["connected_set"] = _by_size(effects.connected_set, rows)
