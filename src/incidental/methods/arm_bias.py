@@ -23,10 +23,10 @@ import pandas as pd
 from ..core.arrays import TINY, Array, group_means
 from ..core.estimate import Estimate
 from .allowance import LEVEL, allowing_bias, unit_shares
-from .arms import ROUNDING, Score, first_exits, imbalance
+from .arms import Score, first_exits, imbalance
 from .hazard import beyond_regressors
 from .risk_sets import RiskSet, RiskSets
-from .visits import Visits
+from .visits import ROUNDING, Visits
 
 
 class _Outcomes(NamedTuple):

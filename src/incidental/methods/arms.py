@@ -13,10 +13,9 @@ from scipy import special
 
 from ..core.arrays import TINY, Array
 from .risk_sets import Peers, RiskSet
-from .visits import Visits
+from .visits import ROUNDING, Visits
 
 NEARLY_ALL = 0.9
-ROUNDING = 1e-9  # of a regressor's spread within units
 
 
 class Score(NamedTuple):

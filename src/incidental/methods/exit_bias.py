@@ -48,20 +48,20 @@ def with_exit_bias(visits: Visits, risks: RiskSets, estimate: Estimate, level: f
     bias = np.where(abs(of_outcomes) > abs(of_latest), of_outcomes, of_latest)
     bias, doubt = bias[named], doubt[named, named]
     if has_state:
-        doubt += np.diag(_second_order(panel, of_outcomes) ** 2)
+        doubt += np.diag(_second_order(visits, of_outcomes) ** 2)
     margin = COUNTS_MARGIN if panel.family.counts else 1
     return allowing_bias(panel, estimate, margin * bias, doubt, "exits", p)
 
 
-def _second_order(panel: Panel, bias: Array) -> Array:
+def _second_order(visits: Visits, bias: Array) -> Array:
     """What `undoing` may miss in a binary model's lags, from the bias that it finds in all the columns.
 
     Period effects or a trend take up most of that bias. The lags' share is then of the order of its square.
     """
+    panel = visits.panel
     in_index = panel.index_spread(np.pad(bias, (0, panel.width - len(bias)))[None])
-    spread = np.sqrt(panel.gram[0].diagonal() / panel.n_rows)
     is_lag = np.isin(range(panel.width), list(panel.lags))
-    return (is_lag * SECOND_ORDER * in_index**2 / spread)[: len(panel.names)]
+    return (is_lag * SECOND_ORDER * in_index**2 / visits.spread)[: len(panel.names)]
 
 
 def _ends_at_an_event(panel: Panel) -> bool:

@@ -14,11 +14,10 @@ from scipy import special
 
 from ..core.arrays import Array, total
 from .risk_sets import RiskSet
-from .visits import FAR, Visits
+from .visits import FAR, ROUNDING, Visits
 
 LATEST, OUTCOMES = 2, 6  # how many of the logit's terms, counting from the first
 STEPS = 3 * 2**0.5  # to a standard deviation, so that none ends at a round number
-ROUNDING = 1e-9  # of a regressor's spread within units
 STEADY = 1e-6  # a ridge, since some terms repeat others: a binary outcome is its own square
 
 

@@ -15,6 +15,7 @@ from ..core.panel import Panel
 from ..numerics.whole_index import WholeIndex
 
 FAR = 4  # standard deviations, at which an outcome or an index is cut off
+ROUNDING = 1e-9  # of a regressor's `spread`
 
 
 class Visits:
