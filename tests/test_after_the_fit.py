@@ -307,3 +307,18 @@ def test_a_sum_that_few_states_inform_has_the_interval_it_would_have_as_a_slope(
     by_the_slopes = step @ np.linalg.solve(fit.cov_params(), step)
     test = fit.wald_test([f"{name} = {slope}" for name, slope in (fit.params + step).items()])
     assert test.statistic < by_the_slopes / 3 and test.pvalue > 0.05
+
+
+def test_a_long_run_effect_that_one_noisy_state_informs_is_covered():
+    """The slopes' own covariance covers it about two times in three."""
+    covered = []
+    for seed in range(30):
+        rng, (unit, time) = np.random.default_rng(seed), np.indices((40, 21))
+        x = 0.1 * rng.normal(size=unit.shape) + 3 * (unit == 0) * (time >= 10)
+        y = rng.normal(size=(40, 1)) + rng.normal(size=unit.shape) * np.where(unit == 0, 2, 1)
+        for t in range(1, 21):
+            y[:, t] += 0.5 * y[:, t - 1] + 0.5 * x[:, t] + 0.25 * x[:, t - 1]
+        data = pd.DataFrame({"id": unit.ravel(), "t": time.ravel(), "x": x.ravel(), "y": y.ravel()})
+        found = inc.fit("y ~ lag(y) + x + lag(x) | id", data, time="t").long_run_effects().loc["x"]
+        covered.append(found["lower"] < 1.5 < found["upper"])
+    assert sum(covered) >= 27

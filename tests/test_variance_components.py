@@ -1,6 +1,7 @@
 """The leave-out variances, against dense algebra, simulation and the analysis of variance."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -194,3 +195,19 @@ def test_a_thin_network_is_refused():
 def test_bad_requests_name_their_cause(formula, family, arguments, message):
     with pytest.raises(inc.PanelError, match=message):
         inc.fit(formula, careers(60, 4), family).variance_components(**arguments)
+
+
+@pytest.mark.parametrize("effects", ["id", "id + t"])
+@pytest.mark.parametrize(("memory", "said"), [(0.6, "shocks that last"), (-0.6, "too small"), (0, None)])
+def test_serial_correlation_is_reported_with_the_direction_of_its_bias(effects, memory, said):
+    rng, (unit, time) = np.random.default_rng(0), np.indices((1000, 4))
+    shocks = rng.normal(size=(1000, 5))
+    y = rng.normal(size=(1000, 1)) + shocks[:, 1:] + memory * shocks[:, :-1]
+    data = pd.DataFrame({"id": unit.ravel(), "t": time.ravel(), "y": y.ravel()}).sample(
+        frac=1, random_state=0
+    )
+    fit = inc.fit(f"y ~ 1 | {effects}", data, time="t")
+    with pytest.warns(inc.PanelWarning, match=said) if said else nullcontext():
+        table = fit.variance_components()
+    assert bool(table.notes) == bool(said)
+    assert table.loc["var(id)", "estimate"] == pytest.approx(1 + memory / 2, abs=0.15)

@@ -82,7 +82,8 @@ class Estimate:
         errors: Where `cov` comes from, in words.
         df: Of the t distribution behind intervals: anything that broadcasts to (B, P).
         ends: By position, the parameters whose intervals are not a t distribution's.
-        influence: What `cov` was made from, if it is a sandwich.
+        influence: Each row's part in the error, from which a sandwich is made.
+        clustered: Whether `cov` is that sandwich, with degrees of freedom that count clusters.
         allowance: (B, P, P), the part of `cov` that stands for possible biases, which `influence` lacks.
         opinions: Of one panel, if that includes the distance to a second estimate, and so has a direction.
         effects: (B, n) fitted effects for each block, at these coefficients.
@@ -99,6 +100,7 @@ class Estimate:
     df: Any = np.inf
     ends: Mapping[int, Ends] = field(default_factory=dict)
     influence: InfluenceFunction | None = None
+    clustered: bool = False
     allowance: Array | None = None
     opinions: Opinions | None = None
     effects: list[Array] | None = None

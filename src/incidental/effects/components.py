@@ -12,6 +12,8 @@ from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..data.sample import Count
 from ..errors import PanelError, PanelWarning, whole_number
+from .fading_shocks import dated_series, von_neumann
+from .fitted import FittedEffects
 from .leave_out import Decomposition, Moments, Slopes, decompose, spell_variance
 from .long_form import LongForm
 from .matches import STAYERS, Matches, leave_out_set
@@ -20,6 +22,7 @@ from .matches import STAYERS, Matches, leave_out_set
 LEAST_KEPT = 0.5, 0.1  # the part of the rows that the leave-out set holds
 MOST_ERROR = 0.05, 0.15  # the standard error of the second set's variance, over the outcome's variance
 FROM_SLOPES = 0.2  # the share of a variance past which its error from the slopes brings a warning
+SERIAL = 0.03, 3.3  # the size of a serial correlation, and its standard errors, past which it does
 THIN = "The network is too thin to separate the two sets of effects"
 
 
@@ -62,6 +65,8 @@ def components(
                 notes.append(
                     f"{found} So var({names[0]}) counts a stayer's lasting luck as part of the effect."
                 )
+    if len(names) == 1 or (not panel.is_network and everyone.rows.max() == 1):
+        cautions += _check_order(FittedEffects(panel, estimate, robust=False), names[0])
     cautions += _check_slopes(result, matches.rows.sum(), names)
     for caution in cautions:
         warnings.warn(caution, PanelWarning, stacklevel=3)
@@ -157,6 +162,19 @@ def _check_slopes(result: Decomposition, rows: float, names: Sequence[str]) -> l
         for name, error, size in zip(names, result.from_slopes, sizes, strict=False)
         if error > size * max(FROM_SLOPES, 10 / np.sqrt(rows))
     ]
+
+
+def _check_order(fitted: FittedEffects, name: str) -> list[str]:
+    """Where rows are left out one at a time, their errors must be independent."""
+    size, ratio = von_neumann(dated_series(fitted))
+    if abs(size) < SERIAL[0] or abs(ratio) < SERIAL[1]:
+        return []
+    found = (
+        f"more alike than a unit's others. So var({name}) also counts shocks that last for some periods"
+        if size > 0
+        else f"less alike than a unit's others. Such errors cancel from a mean, so var({name}) is too small"
+    )
+    return [f"Residuals that are close in time are {found}. To separate the two, model the errors' memory."]
 
 
 def _correlation_within_spells(matches: Matches, result: Decomposition) -> str:

@@ -14,7 +14,7 @@ from ..core.arrays import Array
 from ..numerics.network import reciprocal
 from .design_effects import Cells, from_clusters
 from .effect_errors import effect_variances
-from .fading_shocks import Series, from_serial_correlation
+from .fading_shocks import from_serial_correlation
 from .fitted import FittedEffects
 
 
@@ -81,20 +81,7 @@ def _beyond_matches(fitted: FittedEffects, variance: Array) -> tuple[Array, Arra
     rows = Cells(unit, score, weight, fitted.row_variance)
     for cluster in _clusters(fitted):
         added = np.maximum(added, from_clusters(rows, cluster, len(added)) * independent - allowed)
-    return added, ((_serial_design_effects(fitted) - 1) * independent - added).clip(0)
-
-
-def _serial_design_effects(fitted: FittedEffects) -> Array | float:
-    panel = fitted.panel.everyone
-    dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
-    if not dates or not (panel.timed or panel.lengths == [len(fitted.psi)]):  # or else they may be firms
-        return 1.0
-    long, weight = fitted.long, fitted.working[0]
-    residual = fitted.standardised * np.sqrt(reciprocal(fitted.dispersion.mean[long.unit]))
-    root = weight * np.sqrt(reciprocal(fitted.noise))
-    spell = long.second * (fitted.counts.weights.nnz < len(long.y))  # a period is no spell
-    fields = ([own for _, own in fitted.by_block(values)] for values in (residual, root, spell))
-    return from_serial_correlation([Series(*own).in_order() for own in zip(dates, *fields, strict=True)])
+    return added, ((from_serial_correlation(fitted) - 1) * independent - added).clip(0)
 
 
 def _second_design_effects(fitted: FittedEffects, variance: Array) -> Array | float:

@@ -18,6 +18,7 @@ import pandas as pd
 
 from ..core.arrays import Array
 from ..numerics.network import reciprocal
+from .fitted import FittedEffects
 
 EVIDENCE = 2.33  # standard errors, which is one-sided at 1%
 HALF_LIVES = 30  # how many are tried
@@ -43,22 +44,39 @@ class Series(NamedTuple):
         return contrast**2 * reciprocal(self.root[now] ** 2 + self.root[then] ** 2)
 
 
-def from_serial_correlation(blocks: Sequence[Series]) -> Array:
+def from_serial_correlation(fitted: FittedEffects) -> Array | float:
     """Each unit's design effect: the variance of its total over what its residuals' mean square implies."""
-    long = [series for series in blocks if len(series.time) > 2]
-    share, half_life = _fading_part(long) if _von_neumann(long) > EVIDENCE else (0.0, 1.0)
+    blocks = dated_series(fitted)
+    if von_neumann(blocks)[1] <= EVIDENCE:
+        return 1.0
+    share, half_life = _fading_part([series for series in blocks if len(series.time) > 2])
     return np.concatenate([_design_effects(series, share, half_life) for series in blocks])
 
 
-def _von_neumann(blocks: Sequence[Series]) -> float:
-    """By how many standard errors neighbouring residuals are more alike than a unit's others."""
-    total = variance = 0.0
-    for series in blocks:
+def dated_series(fitted: FittedEffects) -> list[Series]:
+    """One for each block, or none if the rows have no order."""
+    panel = fitted.panel.everyone
+    dates = [own for block in panel.blocks if (own := panel.dates(block)) is not None]
+    if not dates or not (panel.timed or panel.lengths == [len(fitted.psi)]):  # or else they may be firms
+        return []
+    long, weight = fitted.long, fitted.working[0]
+    residual = fitted.standardised * np.sqrt(reciprocal(fitted.dispersion.mean[long.unit]))
+    root = weight * np.sqrt(reciprocal(fitted.noise))
+    spell = long.second * (fitted.counts.weights.nnz < len(long.y))  # a period is no spell
+    fields = ([own for _, own in fitted.by_block(values)] for values in (residual, root, spell))
+    return [Series(*own).in_order() for own in zip(dates, *fields, strict=True)]
+
+
+def von_neumann(blocks: Sequence[Series]) -> tuple[float, float]:
+    """How much more alike neighbouring residuals are than a unit's others: as a share, and in errors."""
+    total = variance = count = 0.0
+    for series in (series for series in blocks if len(series.time) > 2):
         rows, squares = len(series.time), (series.residual**2).sum(0)
         ratio = series.semivariances(1).sum(0)[squares > 0] / squares[squares > 0]
         total += rows * (1 - ratio).sum()
         variance += rows**2 * len(ratio) * (rows - 2) / (rows**2 - 1)
-    return total / np.sqrt(variance) if variance else 0.0
+        count += rows * len(ratio)
+    return (total / count, total / np.sqrt(variance)) if variance else (0.0, 0.0)
 
 
 def _variogram(blocks: Sequence[Series]) -> pd.DataFrame:

@@ -48,7 +48,7 @@ class Combinations:
         return _correlation(self.cov)
 
     def fit_for(self, panel: Panel, matrix: Array) -> "Combinations":
-        """With clustered errors that allow for how few clusters inform these (q, count) combinations."""
+        """With any clustered errors allowing for how few clusters inform these (q, count) combinations."""
         estimate = with_own_errors(panel, self.estimate, matrix)
         return self if estimate is self.estimate else Combinations(estimate, self.count)
 
@@ -94,13 +94,13 @@ class Combinations:
             return float(2 * special.stdtr(self.df(weights), -abs(ratio)))
         return level_at_zero(partial(self._end_less, weights, value))
 
-    def joint_test(self, panel: Panel, matrix: Array, values: Array, clustered: bool) -> tuple[float, float]:
+    def joint_test(self, panel: Panel, matrix: Array, values: Array) -> tuple[float, float]:
         """Wald's statistic for matrix @ beta = values, and its p-value."""
         if (both := self.estimate.opinions) and self._moves_away(both.other, matrix, values):
-            statistic, p = self._of(both.plain).joint_test(panel, matrix, values, clustered)
+            statistic, p = self._of(both.plain).joint_test(panel, matrix, values)
             second = Combinations(replace(both.other, influence=None), self.count)
-            return statistic, max(p, second.joint_test(panel, matrix, values, clustered)[1])
-        count, df = len(matrix), self.df(matrix)
+            return statistic, max(p, second.joint_test(panel, matrix, values)[1])
+        count, df, clustered = len(matrix), self.df(matrix), self.estimate.clustered
         errors = np.array([self.se(weights) for weights in matrix])
         correlation = _correlation(matrix @ self.cov @ matrix.T)
         if np.linalg.matrix_rank(correlation, 1e-10) < count or (clustered and df <= count - 1):

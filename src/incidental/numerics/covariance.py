@@ -163,8 +163,9 @@ def clustered(
     """The estimate, with clustered errors for the parameters at these positions."""
     at, size = np.array(list(positions), int), estimate.cov.shape[1]
     errors = f"clustered by {' and by '.join(panel.clusters.names)}"
+    estimate = replace(estimate, errors=errors, influence=influence, clustered=True)
     if not at.size:
-        return replace(estimate, errors=errors, influence=influence)
+        return estimate
     contrasts = np.zeros((panel.batch, len(at), size))
     contrasts[:, np.arange(len(at)), at] = 1
     result = sandwich(panel, influence, contrasts, jackknife)
@@ -174,7 +175,7 @@ def clustered(
         textbook = partial(np.take, diagonal(estimate.cov), at, 1)
         cov[:, at[:, None], at] += shortfall(panel, result.cov, result.df, textbook)
     notes = (*estimate.notes, *_few_clusters(panel, result))
-    return replace(estimate, cov=cov, errors=errors, df=df, influence=influence, notes=notes)
+    return replace(estimate, cov=cov, df=df, notes=notes)
 
 
 def _few_clusters(panel: Panel, result: Sandwich) -> list[str]:

@@ -19,14 +19,15 @@ NOTICED = 1.1  # the ratio of two 95% margins, below which the slopes' own covar
 
 
 def with_own_errors(panel: Panel, estimate: Estimate, matrix: Array) -> Estimate:
-    """One panel's clustered estimate, made fit for these (q, J) combinations of its first J slopes.
+    """One panel's estimate, made fit for these (q, J) combinations of its first J slopes.
 
     Several share their degrees of freedom, so each one's variance is raised until it has the right margin.
     """
     contrasts = np.pad(matrix, [(0, 0), (0, estimate.params.shape[1] - matrix.shape[1])])
     cov, df = estimate.cov[0], np.broadcast_to(estimate.df, estimate.params.shape)
-    if estimate.influence is None or np.count_nonzero(enters := contrasts.any(0)) < 2:
+    if not estimate.clustered or np.count_nonzero(enters := contrasts.any(0)) < 2:
         return estimate
+    assert estimate.influence is not None
     axes = _uncorrelated(contrasts, cov)
     own = sandwich(panel, estimate.influence, axes[None])
     variance = diagonal(own.cov)[0]

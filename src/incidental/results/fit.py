@@ -195,12 +195,12 @@ class Fit:
         With no `=`, a combination is tested against zero. The p-value allows for few clusters and for
         lopsided intervals, so for one restriction it agrees with `linear_combination`.
         """
-        return wald_test(self._combinations, self._panel, restrictions, self._clustered)
+        return wald_test(self._combinations, self._panel, restrictions)
 
     def linear_combination(self, combinations: Expressions, alpha: float = 0.05) -> pd.DataFrame:
         """The estimate, error, interval and p-value of `"a + 2 * b"`, or of each in a list."""
         _check_level(alpha)
-        return combination_table(self._combinations, self._panel, combinations, self._clustered, alpha)
+        return combination_table(self._combinations, self._panel, combinations, alpha)
 
     def long_run_effects(self, alpha: float = 0.05) -> pd.DataFrame:
         """In a dynamic Gaussian model, the outcome's eventual change when a regressor rises by one for good.

@@ -93,22 +93,19 @@ def _with_any_spaces(name: str) -> str:
     return r"\s*".join(map(re.escape, re.findall(r"\w+(?:\s+\w+)*|\S", name)))
 
 
-def wald_test(slopes: Combinations, panel: Panel, given: Expressions, clustered: bool) -> WaldTest:
+def wald_test(slopes: Combinations, panel: Panel, given: Expressions) -> WaldTest:
     _, matrix, values = restrictions(given, panel.names)
     if np.linalg.matrix_rank(matrix / abs(matrix).max(1, keepdims=True)) < len(matrix):
         raise PanelError("One of these restrictions repeats or contradicts the others. Leave it out.")
-    slopes = slopes.fit_for(panel, matrix) if clustered else slopes
-    statistic, p_value = slopes.joint_test(panel, matrix, values, clustered)
+    statistic, p_value = slopes.fit_for(panel, matrix).joint_test(panel, matrix, values)
     return WaldTest(statistic, len(matrix), p_value)
 
 
-def combination_table(
-    slopes: Combinations, panel: Panel, given: Expressions, clustered: bool, alpha: float
-) -> pd.DataFrame:
+def combination_table(slopes: Combinations, panel: Panel, given: Expressions, alpha: float) -> pd.DataFrame:
     labels, matrix, values = restrictions(given, panel.names)
     rows = []
     for weights, value in zip(matrix, values, strict=True):
-        own = slopes.fit_for(panel, weights[None]) if clustered else slopes
+        own = slopes.fit_for(panel, weights[None])
         ends = (own.end(weights, probability) - value for probability in (alpha / 2, 1 - alpha / 2))
         rows.append([weights @ own.beta - value, own.se(weights), *ends, own.p_value(weights, value)])
     return pd.DataFrame(rows, index=labels, columns=["estimate", "se", "lower", "upper", "pvalue"])

@@ -30,7 +30,8 @@ def long_run_table(slopes: Combinations, panel: Panel, sample: Sample, alpha: fl
     of_lags = 1.0 * np.isin(columns, list(panel.lags))
     one = 1.0 if panel.growth is None else 0.0  # a growth regression has taken it from the lag's slope
     groups = settled(sample, {k: panel.names[k] for k in columns[of_lags == 0].tolist()})
-    rows = [_ratio(slopes, 1.0 * np.isin(columns, own), of_lags, one, alpha) for own in groups.values()]
+    totals = [1.0 * np.isin(columns, own) for own in groups.values()]
+    rows = [_ratio(slopes, panel, of_x, of_lags, one, alpha) for of_x in totals]
     return pd.DataFrame(rows, index=list(groups), columns=["estimate", "se", "lower", "upper"], dtype=float)
 
 
@@ -46,9 +47,12 @@ def _check(panel: Panel) -> None:
         raise PanelError("Long-run effects need each lag of the outcome to be a term by itself.")
 
 
-def _ratio(slopes: Combinations, of_x: Array, of_lags: Array, one: float, alpha: float) -> list[float]:
+def _ratio(
+    slopes: Combinations, panel: Panel, of_x: Array, of_lags: Array, one: float, alpha: float
+) -> list[float]:
     """The estimate, its error by the delta method, and its interval. Without d > 0 there is no estimate."""
     b, d = of_x @ slopes.beta, one - of_lags @ slopes.beta
+    slopes = slopes.fit_for(panel, (max(d, 0) * of_x + b * of_lags)[None])  # b - theta d at the estimate
     scale = slopes.se(of_x) / slopes.se(of_lags)
 
     def end(probability: float, angle: float) -> float:
