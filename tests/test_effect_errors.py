@@ -108,3 +108,15 @@ def test_the_errors_depend_on_neither_the_order_of_rows_nor_the_ids():
     for name in "id", "t":
         first, second = (inc.fit("y ~ x | id + t", d, cluster="state") for d in (data, other))
         np.testing.assert_allclose(first.fixed_effects(name)["se"], second.fixed_effects(name)["se"], 1e-6)
+
+
+@pytest.mark.parametrize("effects", ["id", "id + t"])
+def test_units_seen_only_in_a_crisis_have_errors_to_match(effects):
+    """Two rows say little of a unit's own noise. With nothing else to go by, these are covered 77% of the time."""
+    rng, units = np.random.default_rng(0), np.arange(6000)
+    alpha, first = rng.normal(size=len(units)), rng.integers(0, 11, len(units))
+    data = pd.DataFrame({"id": np.tile(units, 2), "t": np.r_[first, first + 1]})
+    data["y"] = alpha[data["id"]] + np.where(data["t"] >= 10, 4, 1) * rng.normal(size=len(data))
+    table = inc.fit(f"y ~ 1 | {effects}", data, time="t").fixed_effects()
+    covered = abs(table["estimate"] - alpha) < 1.96 * table["se"]
+    assert covered[first == 10].mean() > 0.9 and 0.93 < covered[first < 9].mean() < 0.97

@@ -7,6 +7,7 @@ set's effects average zero over the rows of each connected set, so the units' ef
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Array
 from ..core.block import Block
@@ -18,7 +19,7 @@ from ..numerics.newton import TOLERANCE
 from ..numerics.profile import best_effects
 from ..numerics.ties import changes
 from ..numerics.whole_index import WholeIndex
-from .dispersion import Dispersion, allowing_ties, moderated
+from .dispersion import Dispersion, allowing_ties, moderated, peer_noise
 from .long_form import LongForm
 
 STEADY = 0.5  # the dispersion above which counts tie no more than Poisson's own
@@ -128,10 +129,20 @@ class FittedEffects:
         df = (self.counts.worker_size - 1) * np.isfinite(self.alpha)
         df *= max(panel.residual_df[0], 1) / df.sum()
         squares = np.bincount(self.long.unit, self.standardised**2)
+        peers = self._peer_noise(df)
         if not panel.family.least_squares and squares.sum() > STEADY * df.sum():
-            return moderated(squares, df, self.network.worker_size)
+            return moderated(squares, df, self.network.worker_size, peers)
         unchanging = np.hstack([changes(block)[0] == 0 for block in panel.everyone.blocks])
-        return allowing_ties(squares, df, self.network.worker_size, unchanging)
+        return allowing_ties(squares, df, self.network.worker_size, peers, unchanging)
+
+    def _peer_noise(self, df: Array) -> Array | None:
+        """None unless the units differ in their dates."""
+        panel, unit = self.panel.everyone, self.long.unit
+        dates = [own.ravel() for block in panel.blocks if (own := panel.dates(block)) is not None]
+        if not dates or (panel.timed and panel.same_dates):
+            return None
+        period = pd.factorize(np.concatenate(dates))[0]
+        return peer_noise(unit, period, self.standardised**2, (df / self.counts.worker_size)[unit])
 
     @cached_property
     def standardised(self) -> Array:
