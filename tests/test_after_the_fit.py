@@ -322,3 +322,9 @@ def test_a_long_run_effect_that_one_noisy_state_informs_is_covered():
         found = inc.fit("y ~ lag(y) + x + lag(x) | id", data, time="t").long_run_effects().loc["x"]
         covered.append(found["lower"] < 1.5 < found["upper"])
     assert sum(covered) >= 27
+
+
+def test_a_joint_test_needs_no_errors_for_the_period_effects(simulate):
+    fit = inc.fit("y ~ lag(y) + a + d | id + t", simulate("gaussian"), method="lancaster", time="t")
+    statistic = fit.params @ np.linalg.solve(fit.cov_params(), fit.params)
+    assert fit.wald_test(fit.params.index).statistic == pytest.approx(statistic)

@@ -112,7 +112,7 @@ def test_the_errors_depend_on_neither_the_order_of_rows_nor_the_ids():
 
 @pytest.mark.parametrize("effects", ["id", "id + t"])
 def test_units_seen_only_in_a_crisis_have_errors_to_match(effects):
-    """Two rows say little of a unit's own noise. With nothing else to go by, these are covered 77% of the time."""
+    """Two rows say little of a unit's own noise. By those alone, these are covered 77% of the time."""
     rng, units = np.random.default_rng(0), np.arange(6000)
     alpha, first = rng.normal(size=len(units)), rng.integers(0, 11, len(units))
     data = pd.DataFrame({"id": np.tile(units, 2), "t": np.r_[first, first + 1]})

@@ -269,3 +269,57 @@ def test_a_counts_average_effect_follows_the_outcomes_units():
         for scale in (1, 1e-5)
     )
     assert np.allclose(counts.iloc[:, :4], 1e5 * rates.iloc[:, :4])
+
+
+def with_changes():
+    data = panel().eval("dy = y - y_lag\ndx = x - x_lag\ng = id % 2")
+    return data.assign(high=1.0 * (data.y_lag > 0), people=np.random.default_rng(1).normal(size=len(data)))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "made", "lags"),
+    [
+        ("(dy * 1.5).round()", {"w": "y_lag"}, ["w"]),  # coarse, but its ties must not hide it
+        ("dy.clip(-3.5, 3.5)", {"w": "y_lag.clip(-4, 4)"}, ["w"]),
+        ("dy", {"w": "y_lag", "v": "high"}, ["w", "v"]),
+        ("dy", {"w": "y_lag", "v": "y_lag * g"}, ["w", "v"]),
+        ("dy", {"w": "y_lag * g", "v": "y_lag * (1 - g)"}, ["w", "v"]),
+        ("dy", {"w": "y_lag - 0.8 * x_lag", "x": "dx"}, ["w"]),
+        ("y", {"w": "y_lag + people", "v": "people"}, ["w", "v"]),
+    ],
+)
+def test_columns_that_reveal_the_last_outcome_between_them_are_lags(outcome, made, lags):
+    data = with_changes()
+    data = data.assign(**{name: data.eval(text) for name, text in (made | {"y": outcome}).items()})
+    terms = " + ".join(made | {"x": "x"})
+    found = fit(terms, data)
+    assert found.lags == lags and found.method == "collapsed"
+    assert inc.fit(f"y ~ {terms} | id + t", data).lags == lags
+
+
+@pytest.mark.parametrize("outcome", ["x + x_lag + 0.01 * people", "100 * level + people", "spike + people"])
+def test_a_close_static_fit_is_not_taken_for_one(outcome):
+    """Nor is a trend that reveals the unit's effect, nor a dummy that follows a single huge outcome."""
+    data = with_changes().eval("level = (id * 7) % 13\ntrend = level * t")
+    data = data.assign(spike=1e4 * (data.index == 1), after=1.0 * (data.index == 2)).head(1050)
+    assert fit("x + x_lag + trend + after", data.eval(f"y = {outcome}")).lags == []
+
+
+@pytest.mark.parametrize(("made", "written"), [("x * g", "I(x * g)"), ("dx", "I(x - lag(x))")])
+def test_a_declaration_covers_ready_made_products_and_changes(made, written):
+    data = with_changes().eval(f"w = {made}")
+    ours, theirs = (fit(f"lag(y) + x + {term}", data, predetermined="x") for term in ("w", written))
+    assert np.allclose(ours.params, theirs.params)
+
+
+@pytest.mark.parametrize(
+    ("terms", "moved", "declared"),
+    [("x + lag(y):g", ["y"], ()), ("x + I(lag(y) * x)", ["y"], ()), ("x + x:g", ["x"], "x")],
+)
+def test_an_interactions_instruments_do_not_depend_on_its_origin(terms, moved, declared):
+    data = with_changes()
+    near, far = (
+        fit(f"lag(y) + {terms}", own, predetermined=declared).table().iloc[[0, 2]]
+        for own in (data, data.assign(**{name: data[name] + 100 for name in moved}))
+    )
+    assert np.allclose(near, far, rtol=1e-4)

@@ -85,6 +85,7 @@ class Estimate:
         influence: Each row's part in the error, from which a sandwich is made.
         clustered: Whether `cov` is that sandwich, with degrees of freedom that count clusters.
         allowance: (B, P, P), the part of `cov` that stands for possible biases, which `influence` lacks.
+        causes: Those biases' causes, in a few words each.
         opinions: Of one panel, if that includes the distance to a second estimate, and so has a direction.
         effects: (B, n) fitted effects for each block, at these coefficients.
         uncorrected: (B, P), the MLE that a correction started from.
@@ -102,6 +103,7 @@ class Estimate:
     influence: InfluenceFunction | None = None
     clustered: bool = False
     allowance: Array | None = None
+    causes: tuple[str, ...] = ()
     opinions: Opinions | None = None
     effects: list[Array] | None = None
     uncorrected: Array | None = None
@@ -122,12 +124,16 @@ class Estimate:
         """Where an auxiliary parameter stands in `params`."""
         return self.beta.shape[1] + list(self.auxiliary).index(name)
 
+    def contrasts(self, weights: Array) -> Array:
+        """(q, J) combinations of the first J parameters, as (q, P) ones of them all."""
+        return np.pad(weights, [(0, 0), (0, self.params.shape[1] - weights.shape[1])])
+
     def at(self, params: Array) -> "Estimate":
         """With other (B, P) values of the parameters."""
         auxiliary = {name: params[:, self.position(name)] for name in self.auxiliary}
         return replace(self, beta=params[:, : self.beta.shape[1]], auxiliary=auxiliary)
 
-    def allowing(self, bias: Array, note: str, noise: Array | float = 0) -> "Estimate":
+    def allowing(self, bias: Array, cause: str, note: str, noise: Array | float = 0) -> "Estimate":
         """With a possible (B, P) bias counted as a further error, and any covariance of its estimate."""
         added = bias[:, :, None] * bias[:, None] + noise
         size = np.sqrt(diagonal(added))
@@ -140,6 +146,7 @@ class Estimate:
             cov=self.cov + added,
             ends=ends,
             allowance=allowance,
+            causes=(*self.causes, cause),
             opinions=None,
             notes=(*self.notes, note),
         )

@@ -33,6 +33,7 @@ class History(NamedTuple):
     y: Array  # (B, rows)
     x: Array | None = None  # (B, S, rows), the regressors that respond to errors, less the plain lags of any
     delays: tuple[int, ...] = ()  # of each of those, as in Panel.feedback
+    from_origins: Array | None = None  # (S, rows), the part of x that centred instruments leave out
 
 
 class Clusters(NamedTuple):

@@ -3,12 +3,14 @@
 Taken as strictly exogenous they would be badly biased. Only very close relations count, so a sample will do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from ..core.arrays import TINY, Array, group_means
+from .past import LAGS, Past
 from .timeline import LEAST_EVIDENCE, Timeline
 
 EXACT = 1e-5  # a relative error, which single precision stays well within
@@ -18,28 +20,39 @@ MISFIT = 0.005  # the most by which a rank correlation may fall short of one
 LEFT = 1e-6  # the share of its squares that a sum may leave unexplained
 
 
-def compounds(timeline: Timeline, y: Array, columns: Sequence[Array], lags: Sequence[Array]) -> Array:
-    """A mask of the columns. `lags` are any others known to hold a lag of the outcome."""
+def compounds(
+    timeline: Timeline, y: Array, columns: Sequence[Array], lags: Sequence[Array], delay: int = 1
+) -> Array:
+    """A mask of the columns. `lags` are any others known to hold a lag of the outcome.
+
+    With a `delay` of zero, `y` is a regressor, and the columns may be built from its present value too.
+    """
     rows, dates = timeline.sample
     if not len(columns) or not rows.size:
         return np.zeros(len(columns), bool)
-    w, outcomes = np.array([_at(column, rows[:2]) for column in columns]), _at(y, rows)
+    w, outcomes = np.array([timeline.sampled(column, 1) for column in columns]), timeline.sampled(y)
+    if not delay:  # so that its present value stands where the last outcome would
+        outcomes = np.vstack([np.full(len(dates), np.nan), outcomes[:-1]])
     found = _is_sum(w, outcomes[1:], dates) | [_moves_with(own, outcomes, dates) for own in w]
-    for lag, base in [(None, outcomes[1:3]), *((own, _at(own, rows[:2])) for own in lags)]:
+    for lag, base in [(None, outcomes[1:3]), *((own, timeline.sampled(own, 1)) for own in lags)]:
         for j in np.flatnonzero(~found).tolist():
             if _is_product(w[j], base, np.vstack([base[0], np.delete(w[:, 0], j, 0)]), dates):
                 found[j] = True
             elif _may_share_zeros(w[j, 0], base[0]):
-                whole = timeline.lagged(y) if lag is None else lag
+                whole = lag if lag is not None else timeline.lagged(y) if delay else y
                 found[j] = _shares_zeros(timeline, columns[j], whole)
     for j in np.flatnonzero(found).tolist():
         found[j] = not (timeline.follows_date(columns[j]) or timeline.is_baseline(columns[j], rows[0]))
     return found
 
 
-def _at(values: Array, rows: Array) -> Array:
-    found = values[rows]
-    return np.where((rows >= 0) & np.isfinite(found), found, np.nan)
+def made_from(timeline: Timeline, base: Array, columns: Mapping[str, Array]) -> dict[str, int]:
+    """Those that are functions, products or sums of a regressor, each with the periods by which it trails."""
+    past = Past(timeline, base)
+    lags = {name: lag for name, own in columns.items() if (lag := past.lag_of(own, [0, *LAGS])) is not None}
+    rest = [name for name in columns if name not in lags]
+    found = compounds(timeline, base, [columns[name] for name in rest], [columns[name] for name in lags], 0)
+    return lags | dict.fromkeys(compress(rest, found), 0)
 
 
 def _is_sum(w: Array, past: Array, dates: Array) -> Array:
@@ -91,9 +104,9 @@ def _rank_correlation(one: Array, other: Array, dates: Array) -> float:
     if len(one) < LEAST_EVIDENCE or not _correlation(one - one.mean(), other - other.mean()) > 0.3:
         return 0  # which is quick, and as a rule enough
     group, distinct = pd.factorize(dates[known])
-    (levels, one), (_, other) = (np.unique(own, return_inverse=True) for own in (one, other))
-    if min(len(levels), len(group) - len(distinct)) < LEAST_EVIDENCE:
+    if min(len(pd.unique(one)), len(group) - len(distinct)) < LEAST_EVIDENCE:
         return 0
+    one, other = (pd.Series(own).rank().to_numpy() for own in (one, other))
     return _correlation(one - group_means(one, group), other - group_means(other, group))
 
 

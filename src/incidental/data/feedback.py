@@ -1,7 +1,8 @@
 """Regressors that the user declares to respond to the errors, and the levels that can instrument them."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from formulaic.parser.types import Term
 
 from ..core.panel import ENDOGENOUS, PREDETERMINED, History
 from ..errors import PanelError
+from .compounds import made_from
 from .formula import Model, outer_lag
-from .past import LAGS, Past, as_numbers
+from .origins import from_origins
+from .past import as_numbers
 from .rows import Rows
 from .terms import Column, evaluate
 
@@ -48,14 +51,13 @@ class Declared(NamedTuple):
 def with_derived(
     delays: Mapping[str, int], model: Model, variables: Mapping[str, pd.Series], rows: Rows
 ) -> dict[str, int]:
-    """Adds the columns that the user made from a declared one, such as its lag."""
+    """Adds the columns that the user made from a declared one, such as its lag or its change."""
     found = dict(delays)
     others = {name for term in model.terms for name, _ in model.uses[term]} - {*delays, model.outcome_column}
     for declared, delay in delays.items():
-        past = Past(rows.timeline, as_numbers(variables[declared]))
-        for name in others:
-            if (lag := past.lag_of(as_numbers(variables[name]), [0, *LAGS])) is not None:
-                found[name] = min(found.get(name, delay + lag), delay + lag)
+        columns = {name: as_numbers(variables[name]) for name in sorted(others)}
+        for name, lag in made_from(rows.timeline, as_numbers(variables[declared]), columns).items():
+            found[name] = min(found.get(name, delay + lag), delay + lag)
     return found
 
 
@@ -73,20 +75,28 @@ def history(
     rows: Rows,
     y: np.ndarray,
     variables: Mapping[str, pd.Series],
-    responding: Mapping[Term, int],
+    regressors: Sequence[Column],
+    responding: Mapping[int, int],
+    lags: Container[int],
 ) -> History:
-    """The outcome and the `responding` terms, given with their delays, in every row that has any of them."""
+    """The outcome and the `responding` regressors, given with their delays, in every row that has any."""
     assert rows.clock is not None
-    series, delays = [], []
-    for term in _without_further_lags(model, responding):
+    terms, series, delays = {regressors[k].term: delay for k, delay in responding.items()}, [], []
+    for term in _without_further_lags(model, terms):
         for _, _, values in evaluate(model, [term], variables, rows):  # alone, so that it keeps all its rows
             series.append(values)
-            delays.append(responding[term])
+            delays.append(terms[term])
     x = np.reshape(series, (len(series), len(y)))
     seen = np.isfinite(y) | np.isfinite(x).any(0)
     if rows.placed is not None:
         seen &= rows.placed
-    return History(rows.unit[seen], rows.clock.time[seen], y[seen][None], x[None, :, seen], tuple(delays))
+    found = History(rows.unit[seen], rows.clock.time[seen], y[seen][None], x[None, :, seen], tuple(delays))
+    if not series:
+        return found
+    responds = [k in lags or k in responding for k in range(len(regressors))]
+    bases = [*x, rows.timeline.lagged(y), *(own.values for own in compress(regressors, responds))]
+    exogenous = [own.values for own, flag in zip(regressors, responds, strict=True) if not flag]
+    return found._replace(from_origins=from_origins(x, bases, exogenous, rows.unit)[:, seen])
 
 
 def _without_further_lags(model: Model, responding: Mapping[Term, int]) -> list[Term]:

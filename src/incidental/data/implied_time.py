@@ -13,6 +13,7 @@ from .compounds import compounds
 from .growth import growth_multiple
 from .past import Past
 from .rows import Clock, Rows
+from .spans import revealing
 from .terms import Column, in_sets
 from .timeline import HEAD, Timeline
 
@@ -67,9 +68,9 @@ def implied_time(
         if any(np.array_equal(first_rows.sample.rows, own) for own in tried):
             continue  # as the rows' own order often is that of the period effects
         tried.append(first_rows.sample.rows)
-        if name and compounds(first_rows, y, single, []).any():
+        if name and _hold_outcomes(first_rows, y, single):
             every_row = _timeline(rows, np.arange(len(y)) if order is None else order, values)
-            if compounds(every_row, y, single, []).any():
+            if _hold_outcomes(every_row, y, single):
                 return name
         past = Past(first_rows, y)
         suspects = [
@@ -92,6 +93,10 @@ def implied_time(
                 )
             return name
     return None
+
+
+def _hold_outcomes(timeline: Timeline, y: Array, columns: Sequence[Array]) -> bool:
+    return bool(compounds(timeline, y, columns, []).any() or revealing(timeline, y, columns).any())
 
 
 def _timeline(rows: Rows, which: Array, time: pd.Series | None) -> Timeline:

@@ -1,18 +1,19 @@
 """Find the regressors that hold a lag of the outcome, whether the formula says so or the user made them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array
+from ..core.arrays import Array, total
 from ..errors import PanelError
-from .compounds import compounds
+from .compounds import compounds, made_from
 from .formula import Model
 from .past import LAGS, Past, as_numbers
 from .rows import Rows
-from .terms import Column
+from .spans import revealing
+from .terms import Column, in_sets
 
 
 def ingredients(model: Model, variables: Mapping[str, pd.Series]) -> dict[str, Array]:
@@ -29,20 +30,48 @@ def outcome_lags(
     """As `Panel.lags`."""
     assert rows.clock is not None
     holders = _holders(model, rows, y, variables)
-    lags, made = {}, []
-    for k, (term, name, values) in enumerate(regressors):
-        if order := model.lags.get(term) or rows.timeline.copied_lag(values, y):
-            lags[k] = order
-        elif term in model.lags or any(name in holders for name, _ in model.uses[term]):
+    lags = {
+        k: order
+        for k, (term, _, values) in enumerate(regressors)
+        if (order := model.lags.get(term) or rows.timeline.copied_lag(values, y))
+    }
+    together, built = _revealed(model, rows, y, variables, regressors, lags)
+    holders, made = holders | built, []
+    for k, (term, name, _) in enumerate(regressors):
+        holds = term in model.lags or k in together or any(name in holders for name, _ in model.uses[term])
+        if holds and k not in lags:
             lags[k] = 0
             made += [] if term in model.lags else [name]
-        if lags and not rows.clock.ordered:
+        if k in lags and not rows.clock.ordered:
             raise PanelError(f"{name!r} holds a lag of the outcome, so time must be numbers or dates.")
     if made:
         rows.sample.notes.append(
             f"The values of {', '.join(made)} show a past outcome, so the model is dynamic."
         )
-    return lags
+    return dict(sorted(lags.items()))
+
+
+def _revealed(
+    model: Model,
+    rows: Rows,
+    y: Array,
+    variables: Mapping[str, pd.Series],
+    regressors: Sequence[Column],
+    plain: Container[int],
+) -> tuple[list[int], set[str]]:
+    """The regressors that reveal the last outcome together, and the columns made from what they add up to.
+
+    In a growth regression that sum is the lagged level.
+    """
+    single = [k for k, in_set in enumerate(in_sets(regressors)) if not in_set and k not in plain]
+    weights = revealing(rows.timeline, y, [regressors[k].values for k in single])
+    together = {k: weight for k, weight in zip(single, weights, strict=True) if weight}
+    if not together:
+        return [], set()
+    level = total(weight * regressors[k].values for k, weight in together.items())
+    others = [own.term for k, own in enumerate(regressors) if k not in together]
+    names = sorted({name for term in others for name, lag in model.uses[term] if not lag})
+    return list(together), set(made_from(rows.timeline, level, {n: as_numbers(variables[n]) for n in names}))
 
 
 def _holders(model: Model, rows: Rows, y: Array, variables: Mapping[str, pd.Series]) -> set[str]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.parser.types import Term
 
 from ..core.arrays import Array
 from ..core.families import Family
@@ -94,7 +93,7 @@ def load(
             past = {regressors[k].name: regressors[k].values for k in lags}
             rows.sample.demeaned = demeaned(rows, {str(model.outcome): y} | past)
         if responses or (lags and family.least_squares):
-            levels = history(model, rows, level, variables, _responding(regressors, lags, responses))
+            levels = history(model, rows, level, variables, regressors, _responding(lags, responses), lags)
     elif time := implied_time(data, effects, rows, y, regressors, ingredients(model, variables)):
         return load(formula, data, family, time, success, cluster, weights=weights, selection=selection)
 
@@ -189,15 +188,13 @@ def _calendar(sample: Sample) -> Array | None:
         return None
 
 
-def _responding(
-    regressors: Sequence[Column], lags: Mapping[int, int], responses: Mapping[int, int]
-) -> dict[Term, int]:
-    """The terms that respond to errors, with their delays, other than the outcome's plain lags."""
+def _responding(lags: Mapping[int, int], responses: Mapping[int, int]) -> dict[int, int]:
+    """The regressors that respond to errors, with their delays, other than the outcome's plain lags."""
     delays = dict(responses)
     for k, order in lags.items():
         if order == 0:
             delays[k] = min(delays.get(k, PREDETERMINED), PREDETERMINED)
-    return {regressors[k].term: delay for k, delay in delays.items()}
+    return delays
 
 
 def _drop_incomplete(rows: Rows, columns: Sequence[Column], clusters: Mapping[str, Array]) -> None:

@@ -52,6 +52,12 @@ class Timeline:
         found = (self.unit[then] == self.unit[now]) & (self.time[now] - self.time[then] == back)
         return Stretches(np.where(found, self.order[then], -1), self.time[now])
 
+    def sampled(self, values: Array, depth: int = DEPTH) -> Array:
+        """A column in the rows of `sample` back to that depth, with NaN where it is missing or infinite."""
+        rows = self.sample.rows[: 1 + depth]
+        found = values[rows]
+        return np.where((rows >= 0) & np.isfinite(found), found, np.nan)
+
     def follows_date(self, values: Array, rows: Array | slice = slice(None)) -> bool:
         """Whether a column has one value for each date, in these rows of the data."""
         date = np.full(self.rows, -1)

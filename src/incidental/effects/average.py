@@ -187,7 +187,7 @@ class Averages:
             of_slopes = np.vecdot(gradient @ cov, gradient)
             variance = diagonal(covariance(ways))[0] + of_slopes
         else:
-            contrasts = np.pad(gradient, [(0, 0), (0, len(estimate.auxiliary))])[None]
+            contrasts = estimate.contrasts(gradient)[None]
             from_beta = sandwich(self.panel, estimate.influence, contrasts)
             for way, shares in zip(ways, from_beta.shares, strict=True):
                 way.values[..., : shares.weight.size] += shares.values  # boundary units come last

@@ -20,6 +20,12 @@ CAUSES = {
     "arms": "leaving one arm of a treatment after unusual outcomes",
     "known arms": "leaving the arms of a treatment after different outcomes",
 }
+IN_BRIEF = {
+    "exits": "exits that follow the outcome",
+    "entries": "entries that follow the outcome",
+    "arms": "exits that may differ by arm",
+    "known arms": "exits that differ by arm",
+}
 ADVICE = {"arms": " If you know the leavers' arms, write the treatment as arm:post."}
 
 
@@ -55,7 +61,7 @@ def allowing_bias(
         "The errors allow for as much of that as the data show. If you know that dates follow only the "
         f"effects and the regressors, pass selection=False.{ADVICE.get(cause, '')}"
     )
-    wider = estimate.allowing(bias[None] @ reported, note, reported.T @ doubt @ reported)
+    wider = estimate.allowing(bias[None] @ reported, IN_BRIEF[cause], note, reported.T @ doubt @ reported)
     if is_slight(estimate, wider):
         return estimate
     parts = {"bias": bias, "doubt": np.sqrt(abs(doubt.diagonal()))}

@@ -7,7 +7,8 @@ w has one moment for each distance d, summed over the periods,
     E[the sum over t of (w_(t-d) - its mean in that period) e_t] = 0,
 
 for the nearest few valid d. The number of instruments then does not grow with T, and adding a constant to
-a variable changes nothing. The intervals are those of `weak_instruments`. Shapes are as in `gmm`.
+a variable changes nothing, even in an interaction: see `data.origins`. The intervals are those of
+`weak_instruments`. Shapes are as in `gmm`.
 
 Source: Roodman (2009) for collapsing. Chapter 8.
 """

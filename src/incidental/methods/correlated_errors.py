@@ -57,7 +57,9 @@ def allowing_correlation(panel: Panel, estimate: Estimate) -> Estimate:
         "difference, and the intervals and p-values do so on that side alone. A missing lag, or a regressor "
         "that responds to the errors, can look the same."
     )
-    wider = estimate.allowing(bias @ reported, note, reported.T @ noise @ reported)
+    wider = estimate.allowing(
+        bias @ reported, "serially correlated errors", note, reported.T @ noise @ reported
+    )
     found = {"p": p, "bias": pd.Series(bias[0], list(panel.reported))}
     wider = replace(wider, details={**wider.details, "correlation": found})
     return holding_both(estimate, replace(other, df=np.inf, ends={}), wider, len(panel.names))

@@ -19,7 +19,7 @@ from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..numerics.covariance import index_influence
-from .crowding import CROWDED
+from .crowding import CROWDED, MANY
 
 MARGIN = 1.5
 
@@ -37,4 +37,4 @@ def with_allowance(
         own_share = np.einsum("btun,bun->btn", block.index_covariance(by_model), residual)
         variance = block.index_variance(robust, mu)
         bias[:, :named] -= block.over_units(dot(part.sensitivity, (mu * (own_share + variance / 2))[:, None]))
-    return estimate.allowing(MARGIN * bias, CROWDED)
+    return estimate.allowing(MARGIN * bias, MANY, CROWDED)

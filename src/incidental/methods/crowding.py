@@ -18,6 +18,7 @@ NEGLIGIBLE = 0.5  # crowding
 HARMLESS = 0.2  # standard errors
 MANY_REGRESSORS = 10
 FEW_MOVES = 10  # for each firm, below which a one-step correction removes next to nothing
+MANY = "the number of coefficients"
 CROWDED = "The coefficients are many for the units that inform them. The errors allow for the bias from that."
 
 
@@ -57,7 +58,7 @@ def with_doubt(estimate: Estimate, columns: Iterable[int], size: float) -> Estim
     if size <= HARMLESS:
         return estimate
     affected = np.isin(np.arange(estimate.se.shape[1]), list(columns))
-    return estimate.allowing(size * affected * estimate.se, CROWDED)
+    return estimate.allowing(size * affected * estimate.se, MANY, CROWDED)
 
 
 def moves(block: Block) -> Array:

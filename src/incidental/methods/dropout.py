@@ -58,4 +58,4 @@ def allowing_dropout(
     )
     change = pd.Series({name: fit.params[0, k] - plain.params[0, k] for name, k in panel.reported.items()})
     details = {**fit.details, "dropout": {"p": p, "change": change}}
-    return replace(fit.allowing(doubt, note), details=details)
+    return replace(fit.allowing(doubt, "exits that the correction may miss", note), details=details)

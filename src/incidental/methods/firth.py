@@ -27,7 +27,7 @@ from ..core.families import Family
 from ..core.panel import Panel
 from ..numerics.linalg import inverse
 from ..progress import progress_bar
-from .crowding import NEGLIGIBLE, moves, regressor_crowding
+from .crowding import MANY, NEGLIGIBLE, moves, regressor_crowding
 from .residual_equations import Equation, ResidualFunction, solve_residuals
 from .unit_moments import Solution, UnitMoments, gather, no_smaller, scatter
 
@@ -64,7 +64,7 @@ def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
     to_error, named = inverse(slope), np.arange(panel.width) < len(panel.names)
     adjustment = -total(block.total(r) for block, r in zip(panel.everyone.blocks, rows, strict=True))
     doubt = UNCERTAIN * named * times(to_error, adjustment)
-    return no_smaller(estimate, diagonal(to_error)).allowing(doubt, THIN)
+    return no_smaller(estimate, diagonal(to_error)).allowing(doubt, MANY, THIN)
 
 
 def _adjusted_root(

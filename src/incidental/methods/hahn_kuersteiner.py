@@ -51,7 +51,8 @@ def hahn_kuersteiner(panel: Panel, cluster: bool = True) -> Estimate:
         estimate.cov[:, : panel.width, : panel.width] *= (squares / fit.squares)[:, None, None]
     elif (trends := trend_columns(panel).size) or (may_be_default and not _is_very_long(panel)):
         further = _settled(panel, fit, ties) - estimate.beta
-        wider = estimate.allowing(np.pad(MARGIN * further, [(0, 0), (0, 1)]), TRENDS if trends else FEW)
+        bias = np.pad(MARGIN * further, [(0, 0), (0, 1)])
+        wider = estimate.allowing(bias, "the limited number of periods", TRENDS if trends else FEW)
         return wider if trends or not is_slight(estimate, wider) else estimate
     return estimate
 

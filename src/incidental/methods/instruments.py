@@ -165,7 +165,8 @@ def _levels(equations: Equations, dates: Array, centre: bool) -> Array:
     assert history is not None and block.unit is not None
     series = [history.y] if equations.panel.lags else []
     if history.x is not None:
-        series += list(history.x.swapaxes(0, 1))
+        x = history.x - history.from_origins if centre and history.from_origins is not None else history.x
+        series += list(x.swapaxes(0, 1))
     levels = np.full((len(block.y), len(series), len(dates), block.unit.size + 1), np.nan)
     date, place = np.searchsorted(dates, history.time), pd.Index(block.unit[0]).get_indexer(history.unit)
     for s, values in enumerate(series):

@@ -38,7 +38,7 @@ def with_remaining_bias(panel: Panel, estimate: Estimate, to_error: Array, mean:
         scores[b] = _mean_score(panel, b, estimate.beta[[b]], mean)
     bias = MARGIN * np.nan_to_num(times(to_error, scores)) * named
     bias *= (abs(bias) > HARMLESS * estimate.se).any(1, keepdims=True)
-    return estimate.allowing(bias, NOTE) if bias.any() else estimate
+    return estimate.allowing(bias, "effects that a probit cannot remove", NOTE) if bias.any() else estimate
 
 
 def _at_worst(panel: Panel) -> Array:

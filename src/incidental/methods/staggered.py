@@ -90,7 +90,8 @@ def _allowing(
     }
     note = _note([panel.names[k] for k in sorted(varying.terms)], quoted, p)
     noise, slopes = _noise(other, varying)[:named, :named], np.eye(named, estimate.cov.shape[1])
-    wider = estimate.allowing(distance @ slopes, note, slopes.T @ noise @ slopes)
+    cause = "treatment effects that vary with the date of adoption"
+    wider = estimate.allowing(distance @ slopes, cause, note, slopes.T @ noise @ slopes)
     if is_slight(estimate, wider):
         return estimate
     wider = replace(wider, details={**wider.details, "staggered": quoted})

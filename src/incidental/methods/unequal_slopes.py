@@ -117,7 +117,8 @@ def _allowing(panel: Panel, estimate: Estimate, distance: Array, cov: Array, df:
         f"(s.e. {other.se[0, lag]:.2g}). The errors here count the difference, and the intervals and "
         "p-values hold both estimates' own."
     )
-    wider = estimate.allowing(distance, note, np.diag((other.se**2 - estimate.se**2)[0].clip(0)))
+    noise = np.diag((other.se**2 - estimate.se**2)[0].clip(0))
+    wider = estimate.allowing(distance, "slopes that differ between units", note, noise)
     if is_slight(estimate, wider):
         return estimate
     found = {"p": p, "mean": pd.Series(other.beta[0, : len(panel.names)], list(panel.names))}

@@ -113,8 +113,7 @@ class Combinations:
         if count == 1:
             return statistic, self.p_value(matrix[0], values[0])
         if clustered and self.estimate.influence is not None:  # noisy clusters may be fewer than the design's
-            contrasts = np.pad(matrix, [(0, 0), (0, self.estimate.params.shape[1] - self.count)])
-            df = min(df, joint_df(panel, self.estimate.influence, contrasts))
+            df = min(df, joint_df(panel, self.estimate.influence, self.estimate.contrasts(matrix)))
         if not self.is_symmetric(matrix):
             # Use the t ratios that would give the restrictions their own p-values, if those say less.
             own = np.array([self.p_value(*restriction) for restriction in zip(matrix, values, strict=True)])

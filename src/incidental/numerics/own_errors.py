@@ -23,8 +23,8 @@ def with_own_errors(panel: Panel, estimate: Estimate, matrix: Array) -> Estimate
 
     Several share their degrees of freedom, so each one's variance is raised until it has the right margin.
     """
-    contrasts = np.pad(matrix, [(0, 0), (0, estimate.params.shape[1] - matrix.shape[1])])
-    cov, df = estimate.cov[0], np.broadcast_to(estimate.df, estimate.params.shape)
+    contrasts, df = estimate.contrasts(matrix), np.broadcast_to(estimate.df, estimate.params.shape)
+    cov = np.nan_to_num(estimate.cov[0])  # a method need not find the period effects' errors
     if not estimate.clustered or np.count_nonzero(enters := contrasts.any(0)) < 2:
         return estimate
     assert estimate.influence is not None

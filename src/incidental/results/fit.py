@@ -168,6 +168,11 @@ class Fit:
         """What only this method has, such as specification tests, a posterior or a bandwidth."""
         return dict(self._estimate.details) | self._checks[0]
 
+    @property
+    def allowances(self) -> list[str]:
+        """The causes of any possible biases that the standard errors and intervals allow for."""
+        return list(dict.fromkeys(self._estimate.causes))
+
     def _ends(self, alpha: float) -> tuple[Array, Array]:
         _check_level(alpha)
         return self._estimate.end(alpha / 2), self._estimate.end(1 - alpha / 2)
