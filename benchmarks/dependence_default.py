@@ -60,7 +60,9 @@ def mean_moments(coefficients, design, laws, ridge):
         paths = Paths(
             index, np.full((periods, len(summaries)), -1), np.full(len(summaries), first), summaries
         )
-        typical, expected, share = working_score(project(design.model, paths, np.full(len(summaries), ridge)))
+        typical, expected, share = working_score(
+            project(design.model, paths, np.full(len(summaries), ridge), of_score=True)
+        )
         residual = ones - visits * typical[..., 0] - expected @ chances.ravel()[summaries]
         total += np.tensordot(x, residual - share[..., 0] * residual.sum())
     return total

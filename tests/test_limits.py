@@ -156,3 +156,27 @@ def test_an_infinite_mean_count_has_no_average_effect():
         inc.limit(inc.Design("poisson", [0, 1], 1.0, stats.expon()), parameter="effect")
     lighter = inc.Design("poisson", [0, 1], 1.0, stats.expon(scale=0.5))
     assert inc.limit(lighter, parameter="effect") == pytest.approx(2 * np.expm1(1), rel=1e-4)
+
+
+@pytest.mark.parametrize("parameter", ["x", "effect"])
+def test_a_counts_limit_does_not_depend_on_the_regressors_origin(parameter):
+    near, far = (
+        inc.limit(
+            inc.Design("poisson", np.arange(3) + year, 0.1, stats.norm(-year / 10)), parameter=parameter
+        )
+        for year in (0, 2000)
+    )
+    assert far == pytest.approx(near)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"sigma2": 4}, "no sigma2"),
+        ({"rho": [0.5, 0.2]}, "one number"),
+        ({"effects": stats.norm([0, 1])}, "SciPy"),
+    ],
+)
+def test_a_design_refuses_what_it_cannot_use(given, message):
+    with pytest.raises(inc.PanelError, match=message):
+        inc.Design("probit", [0, 1], **given)

@@ -32,6 +32,8 @@ def test_residuals_are_those_of_a_weighted_regression_on_the_counts_chances(peri
     for unit in range(5):
         eta = (index[:, unit] - index[:, unit].mean())[:, None] + np.arange(-15, 16) * scale * 2 / 3
         root_weight = np.sqrt((np.maximum(1 - (eta / (4 * scale)) ** 2, 0) ** 3).sum(0))
+        if periods > 3:
+            root_weight /= np.sqrt(1 - special.ndtr(eta).prod(0) - special.ndtr(-eta).prod(0) + 1e-9)
         design, target = listed_chances(special.ndtr(eta)) * root_weight, special.ndtr(eta) * root_weight
         residual = y[:, unit] - np.linalg.lstsq(design.T, target.T)[0][int(y[:, unit].sum())]
         np.testing.assert_allclose(found[:, unit], np.sqrt(8 / np.pi) * residual, atol=2e-5)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import incidental as inc
-from incidental.methods.remaining_bias import MARGIN, NOTE
+from incidental.methods.remaining_bias import NOTE, SHARE
 
 
 def rare_events(units, periods, effects, seed=0):
@@ -22,21 +22,57 @@ def rare_events(units, periods, effects, seed=0):
     )
 
 
-@pytest.mark.parametrize("periods", [2, 3, 5])
-def test_the_estimated_bias_is_the_exact_one_when_effects_are_normal(periods):
-    design = inc.Design("probit", np.linspace(0, 1, periods), 1.0, stats.norm(-3, 1.3))
-    y = np.hstack([units.y[0] for units in design.draw(np.random.default_rng(0), 1, 200_000)])
-    t, unit = np.indices(y.shape)
-    data = pd.DataFrame({"id": unit.ravel(), "x": t.ravel() / (periods - 1), "y": y.ravel()})
+def before_and_after(alpha, periods, slope=1.0):
+    unit, t = np.indices((len(alpha), periods))
+    x = 1.0 * (t >= periods // 2)
+    y = np.random.default_rng(1).normal(size=x.shape) < alpha[:, None] + slope * x
+    return pd.DataFrame({"id": unit.ravel(), "x": x.ravel(), "y": y.ravel()})
+
+
+def test_the_worst_bias_reaches_the_end_of_the_identified_set():
+    """At two periods a linear programme over the slopes themselves finds that set."""
+    alpha, mass = np.linspace(-6, 6, 241), stats.norm(-0.5).pdf(np.linspace(-6, 6, 241))
+
+    def chances(slope):
+        first, second = stats.norm.cdf([alpha, alpha + slope])
+        return np.array([a * b for a in (first, 1 - first) for b in (second, 1 - second)])
+
+    seen, slopes = chances(1) @ mass / mass.sum(), np.linspace(0.9, 1.1, 41)
+    fits = [optimize.linprog(0 * alpha, A_eq=chances(slope), b_eq=seen).success for slope in slopes]
+    data = before_and_after(stats.norm(-0.5).ppf((np.arange(100_000) + 0.5) / 100_000), 2)
     allowed = inc.fit("y ~ x | id", data, "probit")._estimate.allowance[0, 0, 0] ** 0.5
-    assert allowed / MARGIN == pytest.approx(abs(inc.limit(design) - 1), rel=0.2)
+    assert allowed / SHARE == pytest.approx(abs(slopes[fits] - 1).max(), rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("periods", "types", "shares"),
+    [
+        (2, [-1.5, 0.3], [0.4, 0.6]),
+        (3, [-30, -0.5], [0.8, 0.2]),
+        (2, [-30, -2.5], [0.8, 0.2]),
+        (42, [-3.5], [1]),
+    ],
+)
+def test_a_large_panels_interval_holds_the_slope_for_awkward_effects(periods, types, shares):
+    alpha = np.repeat(types, np.multiply(shares, 240_000 // periods).astype(int))
+    fit = inc.fit("y ~ x | id", before_and_after(alpha, periods), "probit")
+    lower, upper = fit.conf_int().loc["x"]
+    assert lower < 1 < upper and fit.allowances == ["effects that a probit cannot remove"]
+
+
+@pytest.mark.parametrize(("periods", "lag", "most"), [(4, None, 0.1), (8, None, 0.04), (6, 0.5, 0.04)])
+def test_units_that_never_switch_do_not_swamp_a_rare_outcome(periods, lag, most):
+    """One row in 700 is a success. Weighting by the prior alone leaves biases of 67, 43 and 17%."""
+    design = inc.Design("probit", np.arange(periods) >= periods // 2, 0.5, stats.norm(-4.5, 1), rho=lag)
+    assert inc.limit(design, parameter="x") == pytest.approx(0.5, rel=most)
 
 
 @pytest.mark.parametrize("effects", [stats.norm(), stats.expon(-1), stats.uniform(-1.7, 3.4)], ids="neu")
-def test_the_interval_reaches_the_truth_from_a_biased_estimate(effects):
+def test_with_rare_events_the_estimate_is_near_and_the_interval_holds_the_truth(effects):
     data = rare_events(60_000, 3, effects)
-    fit, bare = (inc.fit("y ~ x + z | id", data, "probit", cluster=c) for c in (True, False))
-    assert (bare.conf_int()[1] < [0.7, 0.5]).all() and (fit.conf_int()[1] > [0.7, 0.5]).all()
+    fit = inc.fit("y ~ x + z | id", data, "probit")
+    assert fit.params.tolist() == pytest.approx([0.7, 0.5], rel=0.12)
+    assert (fit.conf_int()[0] < [0.7, 0.5]).all() and (fit.conf_int()[1] > [0.7, 0.5]).all()
     assert NOTE in fit._estimate.notes
 
 

@@ -1,6 +1,7 @@
 """Zero counts that say nothing: those that a category predicts perfectly, and those with no exposure."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import incidental as inc
@@ -53,3 +54,11 @@ def test_a_zero_count_with_no_exposure_is_dropped_and_any_other_count_refused(si
     whole = fit(formula, data)
     assert whole.dropped.loc["no exposure", "rows"] == 12
     assert whole.params["a"] == pytest.approx(fit(formula, data.query("people > 0")).params["a"])
+
+
+def test_losing_the_base_year_is_said_to_move_the_base():
+    unit, time = np.indices((200, 5)).reshape(2, -1)
+    counts = np.random.default_rng(0).poisson(3, len(unit)) * (time != 1)
+    data = pd.DataFrame({"id": unit, "t": time, "since": np.where(unit % 2, time - 2, -1), "y": counts})
+    with pytest.warns(inc.PanelWarning, match="measured as if this one were zero"):
+        inc.fit("y ~ C(since, contr.treatment(-1)) | id + t", data, "poisson")

@@ -230,7 +230,12 @@ def _without_redundant(panel: Panel, sample: Sample) -> Panel:
                 f"constant within {'the units whose outcome varies' if panel.boundary else 'units'}"
             )
         elif collinear[k]:
-            sample.omitted[name] = "collinear with other terms or the effects"
+            term = sample.sources[name].term
+            fellows = [j for j, other in enumerate(panel.names) if sample.sources[other].term == term]
+            is_base = not (constant | collinear)[fellows].all()
+            sample.omitted[name] = "collinear with other terms or the effects" + is_base * (
+                ", so the term's other coefficients are measured as if this one were zero"
+            )
     for name, reason in sample.omitted.items():
         warnings.warn(f"{name!r} is omitted: it is {reason}.", PanelWarning, stacklevel=4)
     panel = panel.columns(np.flatnonzero(~constant & ~collinear).tolist())

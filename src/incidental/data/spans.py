@@ -33,7 +33,7 @@ def revealing(timeline: Timeline, y: Array, columns: Sequence[Array]) -> Array:
     outcomes, regressors = rows[:2], rows[2:]
     slopes, (present, last) = _regression(outcomes, regressors)
     misfit = max(last @ last, EXACT**2)
-    if GAIN * misfit > present @ present * (size[0] / size[1]) ** 2:
+    if GAIN * misfit * size[1] ** 2 >= present @ present * size[0] ** 2:
         return weights
     unforeseen = _regression(np.vstack([outcomes[1], regressors[::2]]), regressors[1::2])[1]
     gained, news, slopes = np.square(unforeseen[0] - last), unforeseen[1:], slopes[1, ::2]

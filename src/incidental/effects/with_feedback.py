@@ -26,7 +26,7 @@ def binary_totals(posterior: Posterior, stretch: float) -> list[Array]:
         state, totals = states(y, index.shape[1].bit_length() - 1), np.zeros((len(shifts), y.shape[1]))
         for rows in runs(len(y)):
             paths = Paths.of(y, state, index, chain.known[0], rows)
-            for units, fit in projections(family, paths, np.full(y.shape[1], RIDGE)):
+            for units, fit in projections(family, paths, np.full(y.shape[1], RIDGE), of_score=False):
                 c = fit.c / fit.c.sum(0)  # so that a constant is estimated exactly
                 curve = Curve(family, fit.paths.x_beta.swapaxes(0, 1), fit.curve.alpha[:, None, None])
                 for j, shift in enumerate(shifts):

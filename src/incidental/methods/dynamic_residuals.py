@@ -74,7 +74,7 @@ def _project_run(family: Family, paths: Paths, ridge: Array, regressors: Array) 
     """Each unit's working score and slope, computed once for units that are alike."""
     kinds, kind = distinct(paths, ridge, regressors)
     order, scores, slopes = [], [], []
-    for units, fit in projections(family, paths.take(kinds), ridge[kinds]):
+    for units, fit in projections(family, paths.take(kinds), ridge[kinds], of_score=True):
         order.append(units)
         scores.append(score := working_score(fit))
         slopes.append(expected_slope(fit, score, regressors.take(kinds[units], axis=-1)))

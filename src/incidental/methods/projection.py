@@ -2,13 +2,14 @@
 
 The conditional logit solves: the sum of x_t (y_t - g_t(s)) = 0, with g_t(s) = E[y_t | s]. That works because
 g_t(s) has the same mean as y_t whatever the effect is. In the probit no function of s does so exactly, so
-take the one that comes closest, by least squares over a grid of effects with a working prior:
+take the one that comes closest, by least squares over a grid of effects:
 
-    g_t minimises  the sum over alpha of  prior(alpha) [ F(eta_t) - the sum over s of g_t(s) P(s | alpha) ]^2.
+    g_t minimises  the sum over alpha of  w(alpha) [ F(eta_t) - the sum over s of g_t(s) P(s | alpha) ]^2.
 
-With P for the matrix of P(s | alpha), the answer is g_t(s) = the sum over alpha of c(alpha) F(eta_t), where c
-is row s of (P diag(prior) P' + penalty)^-1 P diag(prior). The small penalty on g^2 is `_ridge`. But for that,
-in the logit the fit is exact and this is the conditional logit.
+Here w is a working prior, divided as a rule by the chance that the unit switches. With P for the
+matrix of P(s | alpha), the answer is g_t(s) = the sum over alpha of c(alpha) F(eta_t), where c is row s of
+(P diag(w) P' + penalty)^-1 P diag(w). The small penalty on g^2 is `_ridge`. But for that, in the logit the
+fit is exact and this is the conditional logit.
 
 Long units use the analytically corrected score instead. Period effects are parameters like any other, and the
 bias from estimating them is removed by `firth`. The errors allow for the `remaining_bias`.
@@ -23,7 +24,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, dot, pieces, times, total
+from ..core.arrays import Array, pieces, times, total
 from ..core.curve import Curve
 from ..core.estimate import Estimate, Residuals
 from ..core.families import Family
@@ -33,7 +34,7 @@ from ..numerics.counts import count_chances, count_slopes
 from ..numerics.distinct import distinct_columns
 from ..numerics.equations import bread
 from ..numerics.ridge import Regression, regression
-from ..numerics.working_prior import grid, grid_size, prior_weights
+from ..numerics.working_prior import for_moments, grid, grid_size, prior_weights
 from .analytical import corrected_score, period_bias
 from .crowding import NEGLIGIBLE, is_thin, regressor_crowding
 from .firth import period_covariance, solve_adjusted, third_moment
@@ -43,6 +44,7 @@ from .remaining_bias import with_remaining_bias
 from .residual_equations import Equation, solve_residuals
 
 LONGEST = 40  # rows in a unit that is projected
+FEW_ROWS, SELDOM = 3, 0.15  # rows, and a share of such units that switch: see `seldom_switch`
 SPACING = 2 / 3  # of the grid, in units of the family's `index_scale`, for T up to 5; see `_spacing`
 CELLS = 150_000  # counts times points times units handled at once
 UNSOLVED = (
@@ -52,7 +54,8 @@ UNSOLVED = (
 
 
 def projection(panel: Panel, cluster: bool = True) -> Estimate:
-    equation = Equation(partial(residuals, panel.family), UNSOLVED, gives_slope=True)
+    seldom = seldom_switch(panel)
+    equation = Equation(partial(residuals, panel.family, seldom=seldom), UNSOLVED, gives_slope=True)
     if is_thin(panel) or regressor_crowding(panel) > NEGLIGIBLE:
         return solve_adjusted(panel, equation, cluster)
     estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
@@ -60,7 +63,20 @@ def projection(panel: Panel, cluster: bool = True) -> Estimate:
         estimate = replace(estimate, beta=estimate.beta + _period_adjustment(panel, unit_residuals, slope))
     if panel.family.canonical or not cluster:
         return estimate
-    return with_remaining_bias(panel, estimate, bread(slope), partial(mean_residuals, panel.family))
+    mean = partial(mean_residuals, panel.family, seldom=seldom)
+    return with_remaining_bias(panel, estimate, bread(slope), mean, LONGEST)
+
+
+def seldom_switch(panel: Panel) -> bool:
+    """Whether the shortest units do, in the batch as a whole.
+
+    Their counts are too few to fit the near effects and the far ones too. The plain prior serves the near.
+    """
+    switching, everyone = (
+        sum(block.weight.sum() for block in own.blocks if 1 < block.length <= FEW_ROWS)
+        for own in (panel, panel.everyone)
+    )
+    return bool(switching < SELDOM * everyone)
 
 
 def _period_adjustment(panel: Panel, unit_residuals: list[Array], slope: Array) -> Array:
@@ -75,7 +91,9 @@ def _period_adjustment(panel: Panel, unit_residuals: list[Array], slope: Array) 
     return times(bread(slope), total(adjustments))
 
 
-def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) -> Residuals:
+def residuals(
+    family: Family, y: Array, index: Array, with_slope: bool = False, seldom: bool = False
+) -> Residuals:
     """y_t - g_t(s), and if asked for an estimate of minus its expected derivative in each row's index."""
     if len(y) > LONGEST:
         return corrected_score(family, y, index)
@@ -85,7 +103,7 @@ def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) 
     mean, slope = np.empty((len(y), len(distinct))), np.empty((len(y), len(y), len(distinct) * with_slope))
     cells = (len(y) + 1) * grid_size(rows[:, distinct], _spacing(len(y))).sum()
     for piece in pieces(np.arange(len(distinct)), cells, CELLS):
-        fit = _project(family, rows[:, distinct[piece]], count[distinct[piece]])
+        fit = _project(family, rows[:, distinct[piece]], count[distinct[piece]], seldom)
         mean[:, piece] = np.einsum("tgn,gn->tn", fit.curve.cdf, fit.c)
         if with_slope:
             slope[..., piece] = _slope(fit)
@@ -95,14 +113,13 @@ def residuals(family: Family, y: Array, index: Array, with_slope: bool = False) 
     return Residuals(residual, gaps.reopen_slope(scale * slope[..., own]) if with_slope else None)
 
 
-def mean_residuals(family: Family, index: Array, success: Array, mass: Array) -> Array:
-    """The mean of y_t - g_t(s), if the effect has these masses at points with these chances of success."""
+def mean_residuals(family: Family, index: Array, success: Array, seldom: bool) -> Array:
+    """The (points, T, n) means of y_t - g_t(s), at effects with these (T, points, n) chances of success."""
     gaps = Gaps(np.zeros(index.shape), index / family.index_scale)
-    fit = _project(family, gaps.closed - gaps.closed.mean(0), np.zeros(index.shape[1], np.intp))
+    fit = _project(family, gaps.closed - gaps.closed.mean(0), np.zeros(index.shape[1], np.intp), seldom)
     g = fit.regression.coefficients(fit.curve.cdf) * (1 + _ridge(len(index)))
-    return gaps.reopen(
-        family.score_scale * (mass @ success - dot(g.swapaxes(0, 1), mass @ count_chances(success)))
-    )
+    means = success.swapaxes(0, 1) - np.einsum("stn,sgn->gtn", g, count_chances(success))
+    return np.array([gaps.reopen(family.score_scale * mean) for mean in means])
 
 
 class Projection(NamedTuple):
@@ -112,11 +129,14 @@ class Projection(NamedTuple):
     c: Array  # (points, n), for each unit's own count
 
 
-def _project(family: Family, rows: Array, count: Array) -> Projection:
+def _project(family: Family, rows: Array, count: Array, seldom: bool) -> Projection:
     alpha, ridge = grid(rows, _spacing(len(rows))), _ridge(len(rows))
     curve = Curve(family, family.index_scale * rows[:, None], family.index_scale * alpha)
     chances = count_chances(curve.cdf)
-    fit = regression(chances, prior_weights(rows[:, None] + alpha), ridge)
+    weights = prior_weights(rows[:, None] + alpha)
+    if seldom or len(rows) > FEW_ROWS:
+        weights = for_moments(weights, chances[1:-1].sum(0))
+    fit = regression(chances, weights, ridge)
     c = fit.weights(count) * (1 + ridge)  # so that the penalty leaves a constant alone
     return Projection(curve, chances, fit, c)
 

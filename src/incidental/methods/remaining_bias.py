@@ -1,74 +1,127 @@
 """The bias that the probit's projection keeps in short units (Chapter 10).
 
 It depends on how the effects are distributed, and is largest if the outcome is rare. So fit random effects to
-a sample of units, and find the mean that the projected score would have under them. The data only bound that
-distribution, so the estimate stays as it is, and the bias is counted as a further error.
+a sample of units, and find the mean that the projected score would have under them. But the data only show
+how often each number of successes occurs, which many distributions match. The mean is linear in their masses,
+so a linear programme finds the worst. The estimate stays as it is, and that bias counts as a further error.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from ..core.arrays import TINY, Array, diagonal, dot, times
+from ..core.arrays import TINY, Array, diagonal, dot
 from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
+from ..numerics.counts import count_chances
 from ..numerics.mixing import free_masses
-from ..numerics.random_effects import MASS, POINTS, random_effects
+from ..numerics.random_effects import random_effects
 from .crowding import HARMLESS
 
-LONGEST = 10  # rows, past which the bias is about a per cent at worst
 SAMPLE = 400  # of the units that switch, and as many of the rest
+POINTS = np.linspace(-4.2, 4.2, 29)  # the effects' standardised values
 OWN_COLUMNS, EM_STEPS = 4, 200
-MARGIN = 1.6  # since the fitted distribution can understate it
+SHARE = 0.8  # of the worst bias, as an error. Even at that bias a 95% interval then covers 93% of the time.
+LONE = 0.22  # of the slope, a long unit's bias if it has one success: 0.13 to 0.3, in exact limits
 WORTH_FINDING = 0.5  # standard errors, at worst
 NOTE = "No statistic removes the effects from a probit. The errors allow for the bias that this may leave."
 
-# x'beta, (T, n); the (T, points, n) chances of success; the points' masses -> the (T, n) mean residuals
-MeanResiduals = Callable[[Array, Array, Array], Array]
+# x'beta, (T, n); the (T, points, n) chances of success -> the (points, T, n) mean residuals
+MeanResiduals = Callable[[Array, Array], Array]
 
 
 @np.errstate(all="ignore")
-def with_remaining_bias(panel: Panel, estimate: Estimate, to_error: Array, mean: MeanResiduals) -> Estimate:
-    """`to_error` is the (B, K, K) map from the equations to the estimate's error."""
-    named, scores = np.arange(panel.width) < len(panel.names), np.zeros(estimate.beta.shape)
+def with_remaining_bias(
+    panel: Panel, estimate: Estimate, to_error: Array, mean: MeanResiduals, longest: int
+) -> Estimate:
+    """Units of up to `longest` rows are projected. `to_error` maps the equations to the error, (B, K, K)."""
+    named, bias = np.arange(panel.width) < len(panel.names), np.zeros(estimate.beta.shape)
     precision = np.nan_to_num(abs(estimate.beta / estimate.se) * named).max(1) * (estimate.failure == "")
-    for b in np.flatnonzero(_at_worst(panel) * precision > WORTH_FINDING).tolist():
-        scores[b] = _mean_score(panel, b, estimate.beta[[b]], mean)
-    bias = MARGIN * np.nan_to_num(times(to_error, scores)) * named
+    for b in np.flatnonzero(_at_worst(panel, longest) * precision > WORTH_FINDING).tolist():
+        beta = estimate.beta[[b]]
+        sample = [
+            own for blocks in (panel.blocks, panel.boundary) for own in _sample(blocks, b, beta, longest)
+        ]
+        if sample and (found := _at_points(panel, b, beta, sample, mean)):
+            errors = np.nan_to_num(found.scores @ to_error[b].T) * named
+            in_slopes = errors @ np.nan_to_num(beta[0] / estimate.se[b] ** 2)
+            bias[b] = SHARE * _worst_masses(in_slopes, found.counts, found.mass) @ errors
+    from_long = np.nan_to_num(estimate.beta) * named * _from_long_units(panel, longest)
+    bias += from_long * np.where(np.vecdot(bias, from_long) < 0, -1, 1)[:, None]  # the two must not cancel
     bias *= (abs(bias) > HARMLESS * estimate.se).any(1, keepdims=True)
     return estimate.allowing(bias, "effects that a probit cannot remove", NOTE) if bias.any() else estimate
 
 
-def _at_worst(panel: Panel) -> Array:
+def _from_long_units(panel: Panel, longest: int) -> Array:
+    """The (B, 1) share of the slope that their corrected score may keep.
+
+    That correction needs an effect to be well estimated, and one success does not do that in any number of
+    rows. A unit's information is roughly its number of successes, or of failures if those are fewer.
+    """
+    lone = information = np.zeros((panel.batch, 1))
+    if max(panel.lengths) > longest:
+        for block in panel.blocks:
+            count = np.minimum(successes := block.y.sum(1, keepdims=True), block.length - successes)
+            information = information + block.over_units(count)
+            lone = lone + block.over_units(1.0 * (count == 1)) * (block.length > longest)
+    return LONE * lone / (information + TINY)
+
+
+def _at_worst(panel: Panel, longest: int) -> Array:
     """Roughly, from simulations: it falls with T, and rises with the share of units that never switch."""
     everyone = panel.everyone
-    by_length = sum(
-        b.weight.sum(1) * 0.6 * b.length**-1.3 for b in everyone.blocks if 1 < b.length <= LONGEST
+    never = np.maximum(1 - panel.n_units / everyone.n_units, 0.1)
+    short = [block for block in everyone.blocks if 1 < block.length <= longest]
+    return (
+        sum(b.weight.sum(1) * 0.6 * b.length**-1.3 * never ** (b.length / 4) for b in short)
+        / everyone.n_units
     )
-    return by_length / everyone.n_units * np.maximum(1 - panel.n_units / everyone.n_units, 0.1)
 
 
-def _mean_score(panel: Panel, b: int, beta: Array, mean: MeanResiduals) -> Array:
-    """The (K,) mean of panel b's equations, near its (1, K) beta."""
-    blocks = [*_sample(panel.blocks, b, beta), *_sample(panel.boundary, b, beta)]
-    if not blocks:
-        return np.zeros(panel.width)
+class AtPoints(NamedTuple):
+    """What the sampled units would show, if all had their effects at one of the `POINTS`."""
+
+    scores: Array  # (points, K), the mean of the equations
+    counts: Array  # (kinds, points), how many would have each length and number of successes
+    mass: Array  # (points,), of the fitted distribution
+
+
+def _at_points(
+    panel: Panel, b: int, beta: Array, blocks: list[Block], mean: MeanResiduals
+) -> AtPoints | None:
+    """For a sample of panel b's units, near its (1, K) beta. None if no random effects fit them."""
     columns, start = _few_columns(panel, b, beta[0])
     small = Panel(panel.family, [""] * len(start), [_combined(block, columns, beta) for block in blocks])
-    effects, score = random_effects(small, start[None]), np.zeros(panel.width)
+    effects = random_effects(small, start[None])
     if not np.isfinite(effects.spread).all():
-        return score
-    indices = [block.index(effects.beta @ columns)[0] for block in blocks]
-    successes = [
-        panel.family.cdf(index[:, None] + level + effects.spread * POINTS[:, None])
-        for index, level in zip(indices, effects.levels, strict=True)
-    ]
-    mass = _freed_mass(blocks, successes)
-    for block, index, success in zip(blocks, indices, successes, strict=True):
-        score += block.total(mean(index, success, mass)[None])[0]
-    return score
+        return None
+    scores, counts, successes = np.zeros((len(POINTS), panel.width)), {}, []
+    for block, level in zip(blocks, effects.levels, strict=True):
+        index = block.index(effects.beta @ columns)[0]
+        successes.append(
+            success := panel.family.cdf(index[:, None] + level + effects.spread * POINTS[:, None])
+        )
+        scores += [block.total(rows[None])[0] for rows in mean(index, success)]
+        counts[block.length] = counts.get(block.length, 0) + count_chances(success) @ block.weight[0]
+    return AtPoints(scores, np.vstack(list(counts.values())), _freed_mass(blocks, successes))
+
+
+def _worst_masses(bias: Array, counts: Array, fitted: Array) -> Array:
+    """Those with the largest mean of the points' `bias`, among all that give nearly the same counts."""
+    expected = counts @ fitted
+    rows = counts / np.sqrt(expected + 1)[:, None]  # in standard errors
+    limits = np.r_[rows @ fitted + 1, 1 - rows @ fitted]
+    masses = [fitted]
+    for sign in -1, 1:
+        found = scipy.optimize.linprog(
+            sign * bias, np.vstack([rows, -rows]), limits, [np.ones(len(bias))], [1]
+        )
+        masses += [found.x] if found.success else []
+    return max(masses, key=lambda mass: abs(bias @ mass))
 
 
 def _freed_mass(blocks: list[Block], successes: list[Array]) -> Array:
@@ -76,7 +129,8 @@ def _freed_mass(blocks: list[Block], successes: list[Array]) -> Array:
     chances = [
         abs(1 - b.y[0, :, None] - success).prod(0) for b, success in zip(blocks, successes, strict=True)
     ]
-    return free_masses(np.hstack(chances) + TINY, np.hstack([b.weight[0] for b in blocks]), MASS, EM_STEPS)
+    weight, normal = np.hstack([b.weight[0] for b in blocks]), scipy.special.softmax(-(POINTS**2) / 2)
+    return free_masses(np.hstack(chances) + TINY, weight, normal, EM_STEPS)
 
 
 def _few_columns(panel: Panel, b: int, beta: Array) -> tuple[Array, Array]:
@@ -100,9 +154,9 @@ def _combined(block: Block, columns: Array, beta: Array) -> Block:
     return Block(block.y[..., *rows], x[..., *rows], means, block.weight)
 
 
-def _sample(blocks: Sequence[Block], b: int, beta: Array) -> list[Block]:
+def _sample(blocks: Sequence[Block], b: int, beta: Array, longest: int) -> list[Block]:
     """Units evenly spaced in their count and mean index, so that the order of the data does not matter."""
-    short = [block.panels(np.array([b])) for block in blocks if 1 < block.length <= LONGEST]
+    short = [block.panels(np.array([b])) for block in blocks if 1 < block.length <= longest]
     if not (size := sum(block.weight.sum() for block in short)):
         return []
     order = np.lexsort(np.hstack([_sort_keys(block, beta) for block in short]))

@@ -16,9 +16,10 @@ from ..core.families import Family
 from .chain import given_outcomes, state_chances, summary_chances
 from .distinct import distinct_columns
 from .ridge import Regression, regression
-from .working_prior import grid, grid_size, prior_weights
+from .working_prior import for_moments, grid, grid_size, prior_weights
 
 LONGEST = 100  # rows projected together, since the time for each grows with their number
+FEW_ROWS = 5  # too few to fit the far effects too. With rare outcomes `weak_moments` serves such units.
 # Lengths on the index, in units of the family's `index_scale`.
 SPACING = 1.7  # between the grid's points, over the root of T; but at most 2/3
 SHORT, FINE_RIDGE = 10, 5e-5  # the rows and the ridge beyond which that spacing grows
@@ -68,24 +69,36 @@ def runs(periods: int) -> list[slice]:
     return [slice(j * periods // count, (j + 1) * periods // count) for j in range(count)]
 
 
-def projections(family: Family, paths: Paths, ridge: Array) -> Iterator[tuple[Array, Projection]]:
-    """The units' positions and projections, a few at a time. `ridge` is (n,)."""
+def projections(
+    family: Family, paths: Paths, ridge: Array, of_score: bool
+) -> Iterator[tuple[Array, Projection]]:
+    """The units' positions and projections, a few at a time, for a score or an effect. `ridge` is (n,)."""
     periods, size = paths.x_beta.shape[:2]
     points = grid_size(_centres(paths.x_beta / family.index_scale), _spacing(family, periods, ridge))
     order = points.argsort()  # so that neighbours need about as many
     for units in pieces(order, size * (periods + 1) * points.sum(), CELLS):
-        yield units, project(family, paths.take(units), ridge[units])
+        yield units, project(family, paths.take(units), ridge[units], of_score)
 
 
-def project(family: Family, paths: Paths, ridge: Array) -> Projection:
+def project(family: Family, paths: Paths, ridge: Array, of_score: bool) -> Projection:
     scale = family.index_scale
     rows = _centres(paths.x_beta / scale)
     level = rows.mean(0)
     alpha = grid(rows - level, _spacing(family, len(rows), ridge)) - level
     curve = Curve(family, paths.x_beta[:, :, None], scale * alpha)
     on_grid = laws(curve.cdf, paths)
-    fit = regression(on_grid.summaries, prior_weights(rows[:, None] + alpha), ridge)
+    weights = prior_weights(rows[:, None] + alpha)
+    if of_score and not family.canonical and (long := (paths.known < 0).sum(0) > FEW_ROWS).any():
+        weights = np.where(long, for_moments(weights, _switches(on_grid.summaries, paths.known)), weights)
+    fit = regression(on_grid.summaries, weights, ridge)
     return Projection(paths, curve, on_grid, fit, fit.weights(paths.summary))
+
+
+def _switches(summaries: Array, known: Array) -> Array:
+    """The (points, n) chance that the outcomes which are not known in advance are not all alike."""
+    counts = np.arange(len(known) + 1)[:, None]
+    between = (counts > (known == 1).sum(0)) & (counts < (known != 0).sum(0))
+    return np.einsum("rsgn,sn->gn", summaries.reshape(-1, len(counts), *summaries.shape[1:]), between)
 
 
 def laws(success: Array, paths: Paths, mass: Array | float = 1.0) -> Laws:

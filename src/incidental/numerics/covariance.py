@@ -193,6 +193,8 @@ def _few_clusters(panel: Panel, result: Sandwich) -> list[str]:
             if panel.timed or panel.two_way
             else " Without time= or periods after the bar it assumes the worst correlation, and is wide."
         )
+        if len(panel.clusters.names) > 1:
+            how += " If such a cluster is a period it assumes the worst correlation: cluster by unit alone."
         notes.append(
             f"One or two clusters determine {listed(lone)}. That error is borrowed from the other "
             f"clusters.{how}"

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import Array
 
 WIDTH = 4.0  # how far the prior extends to each side of a row's even odds
+NEVER = 1e-9  # a chance of switching below any within the prior, for the points outside it
 
 
 def grid(rows: Array, spacing: Array | float) -> Array:
@@ -29,6 +30,15 @@ def prior_weights(eta: Array) -> Array:
     """From each row's (T, ...) index at some points, the prior's weights there."""
     parabola = _parabola(eta)
     return np.einsum("t...,t...,t...->...", parabola, parabola, parabola)
+
+
+def for_moments(prior: Array, switches: Array) -> Array:
+    """A projection's weights: the prior's, over the chance that the unit's outcome changes.
+
+    That chance is about the moment's variance. Where it is small, the many units that never switch would
+    turn the least misfit into a large bias.
+    """
+    return prior / (switches + NEVER)
 
 
 def prior_slopes(eta: Array) -> Array:

@@ -66,11 +66,16 @@ class Design:
         if self.effects is None:
             object.__setattr__(self, "effects", scipy.stats.norm())
         try:
-            np.asarray_chkfinite(self.effects.median())
+            np.asarray_chkfinite(self.effects.median()).item()
+            self.effects.cdf(0)
         except (AttributeError, TypeError, ValueError):
             raise PanelError(
                 "effects must be a SciPy distribution, such as scipy.stats.norm(0, 1)."
             ) from None
+        if np.ndim(self.rho):
+            raise PanelError("rho must be one number: a design has only the first lag.")
+        if not self.model.least_squares and (self.variances != 1).any():
+            raise PanelError(f"A {self.family} design has no sigma2. Scale beta and the effects instead.")
         if self.periods is not None:
             whole_number("periods", self.periods, 2)
         if not self.model.least_squares and self.x is None and self.rho is None:

@@ -90,7 +90,8 @@ def weighted_units(design: Design, types: Types | None = None) -> list[Units]:
         y, share = _gaussian_points(design, index, types or _gaussian_types(design))
     elif family.linear_score:
         alpha, mass, _ = types or Types(*quadrature(design.effects))
-        y, share = (family.mean(index[:, None] + alpha.clip(-50, 50))[0] @ mass)[:, None], np.ones(1)
+        alpha = alpha.clip(-50 - index.mean(), 50 - index.mean())
+        y, share = (family.mean(index[:, None] + alpha)[0] @ mass)[:, None], np.ones(1)
     else:
         raise PanelError(f"The {family.name} family has no exact limits. Use monte_carlo.")
     parts = pieces(np.arange(len(share)), y.size, BLOCK_ROWS)
