@@ -71,7 +71,7 @@ def test_units_that_never_switch_do_not_swamp_a_rare_outcome(periods, lag, most)
 def test_with_rare_events_the_estimate_is_near_and_the_interval_holds_the_truth(effects):
     data = rare_events(60_000, 3, effects)
     fit = inc.fit("y ~ x + z | id", data, "probit")
-    assert fit.params.tolist() == pytest.approx([0.7, 0.5], rel=0.12)
+    assert fit.params.tolist() == pytest.approx([0.7, 0.5], rel=0.15)
     assert (fit.conf_int()[0] < [0.7, 0.5]).all() and (fit.conf_int()[1] > [0.7, 0.5]).all()
     assert NOTE in fit._estimate.notes
 

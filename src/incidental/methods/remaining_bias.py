@@ -99,7 +99,8 @@ def _at_points(
     effects = random_effects(small, start[None])
     if not np.isfinite(effects.spread).all():
         return None
-    scores, counts, successes = np.zeros((len(POINTS), panel.width)), {}, []
+    scores, successes = np.zeros((len(POINTS), panel.width)), []
+    counts: dict[int, Array] = {}
     for block, level in zip(blocks, effects.levels, strict=True):
         index = block.index(effects.beta @ columns)[0]
         successes.append(

@@ -72,7 +72,7 @@ class Design:
             raise PanelError(
                 "effects must be a SciPy distribution, such as scipy.stats.norm(0, 1)."
             ) from None
-        if np.ndim(self.rho):
+        if self.rho is not None and np.ndim(self.rho):
             raise PanelError("rho must be one number: a design has only the first lag.")
         if not self.model.least_squares and (self.variances != 1).any():
             raise PanelError(f"A {self.family} design has no sigma2. Scale beta and the effects instead.")
