@@ -325,6 +325,6 @@ def test_a_long_run_effect_that_one_noisy_state_informs_is_covered():
 
 
 def test_a_joint_test_needs_no_errors_for_the_period_effects(simulate):
-    fit = inc.fit("y ~ lag(y) + a + d | id + t", simulate("gaussian"), method="lancaster", time="t")
+    fit = inc.fit("y ~ lag(y) + a + d | id + t", simulate("gaussian", 30), method="lancaster", time="t")
     statistic = fit.params @ np.linalg.solve(fit.cov_params(), fit.params)
     assert fit.wald_test(fit.params.index).statistic == pytest.approx(statistic)

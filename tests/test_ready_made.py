@@ -279,7 +279,7 @@ def with_changes():
 @pytest.mark.parametrize(
     ("outcome", "made", "lags"),
     [
-        ("(dy * 1.5).round()", {"w": "y_lag"}, ["w"]),  # coarse, but its ties must not hide it
+        ("(dy * 1.5).round()", {"w": "y_lag"}, ["w"]),
         ("dy.clip(-3.5, 3.5)", {"w": "y_lag.clip(-4, 4)"}, ["w"]),
         ("dy", {"w": "y_lag", "v": "high"}, ["w", "v"]),
         ("dy", {"w": "y_lag", "v": "y_lag * g"}, ["w", "v"]),
@@ -297,7 +297,15 @@ def test_columns_that_reveal_the_last_outcome_between_them_are_lags(outcome, mad
     assert inc.fit(f"y ~ {terms} | id + t", data).lags == lags
 
 
-@pytest.mark.parametrize("outcome", ["x + x_lag + 0.01 * people", "100 * level + people", "spike + people"])
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        "x + x_lag + 0.01 * people",
+        "100 * level + people",
+        "100 * level + people + 300 * (t == 6) * (id == 3)",
+        "spike + people",
+    ],
+)
 def test_a_close_static_fit_is_not_taken_for_one(outcome):
     """Nor is a trend that reveals the unit's effect, nor a dummy that follows a single huge outcome."""
     data = with_changes().eval("level = (id * 7) % 13\ntrend = level * t")
@@ -323,3 +331,20 @@ def test_an_interactions_instruments_do_not_depend_on_its_origin(terms, moved, d
         for own in (data, data.assign(**{name: data[name] + 100 for name in moved}))
     )
     assert np.allclose(near, far, rtol=1e-4)
+
+
+@pytest.mark.parametrize("declared", ["x", ["x", "w"]])
+def test_a_variable_is_not_read_as_its_own_interaction_divided_by_the_other_factor(declared):
+    data = with_changes().eval("x = x + 3\nw = x * (id + 1) / 600")
+    assert fit("lag(y) + x + w", data, predetermined=declared).bse["x"] < 0.1
+
+
+def test_a_declaration_does_not_spread_to_a_trend_in_a_slow_variables_first_value():
+    data = with_changes().eval("first = (id * 7) % 101\nx = first + x / 20\nw = first * t")
+    assert list(fit("x + w", data, predetermined="x")._panel.feedback) == [0]
+
+
+def test_the_lag_of_a_regressor_that_shares_the_outcomes_zeros_is_no_lag_of_the_outcome():
+    data = with_changes().eval("x = x.clip(1, 9) - 1\nx_lag = x_lag.clip(1, 9) - 1\ny = x * exp(people / 3)")
+    ours, theirs = (fit(f"x + {term}", data) for term in ("x_lag", "lag(x)"))
+    assert ours.lags == [] and np.allclose(ours.table(), theirs.table())

@@ -198,10 +198,11 @@ def test_bad_requests_name_their_cause(formula, family, arguments, message):
 
 
 @pytest.mark.parametrize("effects", ["id", "id + t"])
-@pytest.mark.parametrize(("memory", "said"), [(0.6, "shocks that last"), (-0.6, "too small"), (0, None)])
+@pytest.mark.parametrize(("memory", "said"), [(0.6, "last for some periods"), (-0.6, "too small"), (0, None)])
 def test_serial_correlation_is_reported_with_the_direction_of_its_bias(effects, memory, said):
     rng, (unit, time) = np.random.default_rng(0), np.indices((1000, 4))
     shocks = rng.normal(size=(1000, 5))
+    shocks[:, 2] *= 1 if memory else 2  # a noisy period is no correlation
     y = rng.normal(size=(1000, 1)) + shocks[:, 1:] + memory * shocks[:, :-1]
     data = pd.DataFrame({"id": unit.ravel(), "t": time.ravel(), "y": y.ravel()}).sample(
         frac=1, random_state=0

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..core.arrays import TINY, Array, group_means
 from .past import LAGS, Past
-from .timeline import LEAST_EVIDENCE, Timeline
+from .timeline import DEPTH, LEAST_EVIDENCE, Timeline
 
 EXACT = 1e-5  # a relative error, which single precision stays well within
 TELLING = 10 * EXACT  # a relative change in a base that a multiple of it would show
@@ -31,10 +31,9 @@ def compounds(
     if not len(columns) or not rows.size:
         return np.zeros(len(columns), bool)
     w, outcomes = np.array([timeline.sampled(column, 1) for column in columns]), timeline.sampled(y)
-    if not delay:  # so that its present value stands where the last outcome would
-        outcomes = np.vstack([np.full(len(dates), np.nan), outcomes[:-1]])
-    found = _is_sum(w, outcomes[1:], dates) | [_moves_with(own, outcomes, dates) for own in w]
-    for lag, base in [(None, outcomes[1:3]), *((own, timeline.sampled(own, 1)) for own in lags)]:
+    past = outcomes[delay : delay + DEPTH]
+    found = _is_sum(w, past, dates) | [bool(delay) and _moves_with(own, outcomes, dates) for own in w]
+    for lag, base in [(None, past[:2]), *((own, timeline.sampled(own, 1)) for own in lags)]:
         for j in np.flatnonzero(~found).tolist():
             if _is_product(w[j], base, np.vstack([base[0], np.delete(w[:, 0], j, 0)]), dates):
                 found[j] = True
@@ -104,9 +103,9 @@ def _rank_correlation(one: Array, other: Array, dates: Array) -> float:
     if len(one) < LEAST_EVIDENCE or not _correlation(one - one.mean(), other - other.mean()) > 0.3:
         return 0  # which is quick, and as a rule enough
     group, distinct = pd.factorize(dates[known])
-    if min(len(pd.unique(one)), len(group) - len(distinct)) < LEAST_EVIDENCE:
+    (levels, one), (_, other) = (np.unique(own, return_inverse=True) for own in (one, other))
+    if min(len(levels), len(group) - len(distinct)) < LEAST_EVIDENCE:
         return 0
-    one, other = (pd.Series(own).rank().to_numpy() for own in (one, other))
     return _correlation(one - group_means(one, group), other - group_means(other, group))
 
 

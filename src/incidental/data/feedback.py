@@ -1,8 +1,7 @@
 """Regressors that the user declares to respond to the errors, and the levels that can instrument them."""
 
 import ast
-from collections.abc import Container, Mapping, Sequence
-from itertools import compress
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +77,7 @@ def history(
     regressors: Sequence[Column],
     responding: Mapping[int, int],
     lags: Container[int],
+    declared: Collection[str],
 ) -> History:
     """The outcome and the `responding` regressors, given with their delays, in every row that has any."""
     assert rows.clock is not None
@@ -93,9 +93,9 @@ def history(
     found = History(rows.unit[seen], rows.clock.time[seen], y[seen][None], x[None, :, seen], tuple(delays))
     if not series:
         return found
-    responds = [k in lags or k in responding for k in range(len(regressors))]
-    bases = [*x, rows.timeline.lagged(y), *(own.values for own in compress(regressors, responds))]
-    exogenous = [own.values for own, flag in zip(regressors, responds, strict=True) if not flag]
+    bases = [rows.timeline.lagged(y, 1), rows.timeline.lagged(y, 2)]
+    bases += [as_numbers(variables[name]) for name in sorted(declared)]
+    exogenous = [own.values for k, own in enumerate(regressors) if k not in lags and k not in responding]
     return found._replace(from_origins=from_origins(x, bases, exogenous, rows.unit)[:, seen])
 
 

@@ -63,7 +63,7 @@ def load(
         raise PanelError(
             "lag() follows the time column, never the order of rows. Name it, as in time='year'."
         )
-    delays = declared.delays(model) if declared else {}
+    named = delays = declared.delays(model) if declared else {}
     if delays and time is None:
         raise PanelError("Predetermined and endogenous regressors need the time column, as in time='year'.")
     raw = {name: column(data, name) for name in model.variables}
@@ -93,7 +93,9 @@ def load(
             past = {regressors[k].name: regressors[k].values for k in lags}
             rows.sample.demeaned = demeaned(rows, {str(model.outcome): y} | past)
         if responses or (lags and family.least_squares):
-            levels = history(model, rows, level, variables, regressors, _responding(lags, responses), lags)
+            levels = history(
+                model, rows, level, variables, regressors, _responding(lags, responses), lags, named
+            )
     elif time := implied_time(data, effects, rows, y, regressors, ingredients(model, variables)):
         return load(formula, data, family, time, success, cluster, weights=weights, selection=selection)
 

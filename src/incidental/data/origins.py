@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import TINY, Array
 
 EXACT = 1e-5  # a relative error, which single precision stays well within
+NOISIER = 1.1  # an instrument that gains more spread than this was the base, read as a product with 1 / g
 
 
 def from_origins(terms: Array, bases: Sequence[Array], exogenous: Sequence[Array], unit: Array) -> Array:
@@ -29,5 +30,7 @@ def _from_origin(term: Array, bases: Sequence[Array], exogenous: Sequence[Array]
         of_unit = np.bincount(unit[known], ratio, units) / (np.bincount(unit[known], minlength=units) + TINY)
         for factor in (of_unit[unit], *exogenous) if np.ptp(ratio) > EXACT * abs(ratio).max() else ():
             if not (abs(factor[known] - ratio) > EXACT * abs(ratio)).any():  # it may be missing in places
-                return base[known].mean() * np.where(known, term / base, factor)
+                shift = base[known].mean() * np.where(known, term / base, factor)
+                if np.nanstd(term - shift) < NOISIER * np.nanstd(term):
+                    return shift
     return np.zeros(len(term))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import TINY, Array, group_means
+from ..core.arrays import TINY, Array, group_means, middle
 from .timeline import LEAST_EVIDENCE, Timeline
 
 GAIN = 10  # the factor by which the present regressors must divide the last outcome's residual squares
@@ -32,9 +32,10 @@ def revealing(timeline: Timeline, y: Array, columns: Sequence[Array]) -> Array:
     rows = np.array([row - group_means(row, group) for row in rows]) / size[:, None]
     outcomes, regressors = rows[:2], rows[2:]
     slopes, (present, last) = _regression(outcomes, regressors)
-    misfit = max(last @ last, EXACT**2)
-    if GAIN * misfit * size[1] ** 2 >= present @ present * size[0] ** 2:
+    typical = np.square(middle(abs(np.column_stack([present, last]))) * size[:2])  # whatever the outliers
+    if GAIN * typical[1] >= typical[0]:
         return weights
+    misfit = max(last @ last, EXACT**2)
     unforeseen = _regression(np.vstack([outcomes[1], regressors[::2]]), regressors[1::2])[1]
     gained, news, slopes = np.square(unforeseen[0] - last), unforeseen[1:], slopes[1, ::2]
     if gained.sum() < GAIN * misfit or gained.sum() ** 2 < ROWS * gained @ gained:

@@ -12,7 +12,7 @@ from ..core.estimate import Estimate
 from ..core.panel import Panel
 from ..data.sample import Count
 from ..errors import PanelError, PanelWarning, whole_number
-from .fading_shocks import dated_series, von_neumann
+from .fading_shocks import dated_series
 from .fitted import FittedEffects
 from .leave_out import Decomposition, Moments, Slopes, decompose, spell_variance
 from .long_form import LongForm
@@ -22,7 +22,7 @@ from .matches import STAYERS, Matches, leave_out_set
 LEAST_KEPT = 0.5, 0.1  # the part of the rows that the leave-out set holds
 MOST_ERROR = 0.05, 0.15  # the standard error of the second set's variance, over the outcome's variance
 FROM_SLOPES = 0.2  # the share of a variance past which its error from the slopes brings a warning
-SERIAL = 0.03, 3.3  # the size of a serial correlation, and its standard errors, past which it does
+SERIAL = 0.03, 3.3  # a serial covariance past which it does: over the variance, and in standard errors
 THIN = "The network is too thin to separate the two sets of effects"
 
 
@@ -165,16 +165,24 @@ def _check_slopes(result: Decomposition, rows: float, names: Sequence[str]) -> l
 
 
 def _check_order(fitted: FittedEffects, name: str) -> list[str]:
-    """Where rows are left out one at a time, their errors must be independent."""
-    size, ratio = von_neumann(dated_series(fitted))
-    if abs(size) < SERIAL[0] or abs(ratio) < SERIAL[1]:
+    """Where rows are left out one at a time, their errors must be independent.
+
+    Changes two rows apart then have no covariance, whatever the noise. Fading shocks make that negative.
+    Trends and reversed shocks make it positive, and both cancel from a unit's mean.
+    """
+    changes = [np.diff(series.residual, axis=0) for series in dated_series(fitted) if len(series.time) > 3]
+    if not changes:
+        return []
+    products = np.hstack([(own[2:] * own[:-2]).sum(0) for own in changes])  # of standardised residuals
+    least = max(SERIAL[0] * sum(own[2:].size for own in changes), SERIAL[1] * np.linalg.norm(products))
+    if not abs(products.sum()) > least:
         return []
     found = (
-        f"more alike than a unit's others. So var({name}) also counts shocks that last for some periods"
-        if size > 0
-        else f"less alike than a unit's others. Such errors cancel from a mean, so var({name}) is too small"
+        f"Shocks last for some periods, and var({name}) counts part of them."
+        if products.sum() < 0
+        else f"Units have their own trends, or shocks are reversed, so var({name}) is too small."
     )
-    return [f"Residuals that are close in time are {found}. To separate the two, model the errors' memory."]
+    return [f"The errors are serially correlated. {found} To separate the two, model the errors' memory."]
 
 
 def _correlation_within_spells(matches: Matches, result: Decomposition) -> str:

@@ -47,9 +47,10 @@ class Series(NamedTuple):
 def from_serial_correlation(fitted: FittedEffects) -> Array | float:
     """Each unit's design effect: the variance of its total over what its residuals' mean square implies."""
     blocks = dated_series(fitted)
-    if von_neumann(blocks)[1] <= EVIDENCE:
+    long = [series for series in blocks if len(series.time) > 2]
+    if _von_neumann(long) <= EVIDENCE:
         return 1.0
-    share, half_life = _fading_part([series for series in blocks if len(series.time) > 2])
+    share, half_life = _fading_part(long)
     return np.concatenate([_design_effects(series, share, half_life) for series in blocks])
 
 
@@ -67,16 +68,15 @@ def dated_series(fitted: FittedEffects) -> list[Series]:
     return [Series(*own).in_order() for own in zip(dates, *fields, strict=True)]
 
 
-def von_neumann(blocks: Sequence[Series]) -> tuple[float, float]:
-    """How much more alike neighbouring residuals are than a unit's others: as a share, and in errors."""
-    total = variance = count = 0.0
-    for series in (series for series in blocks if len(series.time) > 2):
+def _von_neumann(blocks: Sequence[Series]) -> float:
+    """By how many standard errors neighbouring residuals are more alike than a unit's others."""
+    total = variance = 0.0
+    for series in blocks:
         rows, squares = len(series.time), (series.residual**2).sum(0)
         ratio = series.semivariances(1).sum(0)[squares > 0] / squares[squares > 0]
         total += rows * (1 - ratio).sum()
         variance += rows**2 * len(ratio) * (rows - 2) / (rows**2 - 1)
-        count += rows * len(ratio)
-    return (total / count, total / np.sqrt(variance)) if variance else (0.0, 0.0)
+    return total / np.sqrt(variance) if variance else 0.0
 
 
 def _variogram(blocks: Sequence[Series]) -> pd.DataFrame:
