@@ -620,3 +620,12 @@ def test_the_analytical_correction_reaches_a_second_lag():
     fit = partial(inc.fit, "y ~ lag(y) + lag(y, 2) + x | id", data, "logit", "analytical", "t")
     assert fit().params["lag(y, 2)"] == pytest.approx(0.3, abs=0.1)
     assert fit(bandwidth=1).params["lag(y, 2)"] < 0
+
+
+def test_a_root_out_where_every_chance_vanishes_is_refused(monkeypatch):
+    """These moments have no root near the truth. The one that they do have puts the lag at about -5."""
+    design = inc.Design("probit", [-1.5, 1, -0.5, 0.5, -1, 1.5], 1.0, stats.norm(-2.5, 0.1), rho=0.5)
+    with pytest.raises(inc.PanelError, match="do not cross zero"):
+        inc.limit(design)
+    monkeypatch.setattr(dynamic_projection, "FAR", np.inf)
+    assert inc.limit(design, parameter="lag(y)") < -3

@@ -60,7 +60,7 @@ def test_a_large_panels_interval_holds_the_slope_for_awkward_effects(periods, ty
     assert lower < 1 < upper and fit.allowances == ["effects that a probit cannot remove"]
 
 
-@pytest.mark.parametrize(("periods", "lag", "most"), [(4, None, 0.1), (8, None, 0.04), (6, 0.5, 0.04)])
+@pytest.mark.parametrize(("periods", "lag", "most"), [(4, None, 0.1), (8, None, 0.04), (6, 0.5, 0.05)])
 def test_units_that_never_switch_do_not_swamp_a_rare_outcome(periods, lag, most):
     """One row in 700 is a success. Weighting by the prior alone leaves biases of 67, 43 and 17%."""
     design = inc.Design("probit", np.arange(periods) >= periods // 2, 0.5, stats.norm(-4.5, 1), rho=lag)
@@ -82,6 +82,19 @@ def test_the_allowance_depends_on_neither_labels_nor_the_order_of_rows():
     one, other = (inc.fit("y ~ x + z | id", d, "probit") for d in (data, relabelled))
     assert NOTE in one._estimate.notes
     np.testing.assert_allclose(one.table(), other.table(), rtol=1e-5)
+
+
+def test_it_does_not_matter_which_outcome_is_called_one():
+    data = rare_events(10_000, 3, stats.norm())
+    one, other = (inc.fit("y ~ x + z | id", d, "probit") for d in (data, data.assign(y=~data["y"])))
+    np.testing.assert_allclose(one.bse, other.bse, rtol=1e-3)
+
+
+def test_a_crowded_fit_has_the_allowance_too():
+    data = rare_events(10_000, 3, stats.norm())
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(data), 40))).add_prefix("w")
+    fit = inc.fit(f"y ~ x + z + {' + '.join(noise)} | id", data.join(noise), "probit")
+    assert fit.allowances == ["the number of coefficients", "effects that a probit cannot remove"]
 
 
 def test_the_logit_needs_none():

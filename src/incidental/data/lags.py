@@ -86,12 +86,10 @@ def _holders(model: Model, rows: Rows, y: Array, variables: Mapping[str, pd.Seri
     rest = [name for name in values if name not in found]
     lagged = [values[name] for name in values if name in found and (name, 0) in uses]
     columns = [values[name] if (name, 0) in uses else rows.timeline.lagged(values[name]) for name in rest]
-    built = set(compress(rest, compounds(rows.timeline, y, columns, lagged)))
+    found |= set(compress(rest, compounds(rows.timeline, y, columns, lagged)))
     # Damage may be zero just when the wind is. The wind's lag is still as exogenous as the wind.
-    sources = [values[name] for name in rest if name not in built and (name, 0) in uses]
-    return found | {
-        name for name in built if not any(rows.timeline.copied_lag(values[name], x) for x in sources)
-    }
+    sources = [values[name] for name in rest if name not in found and (name, 0) in uses]
+    return {name for name in found if not any(rows.timeline.copied_lag(values[name], x) for x in sources)}
 
 
 def recombined_lags(

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.estimate import Estimate
-from ..methods.projection import residuals, seldom_switch
+from ..methods.projection import residuals, short_power
 from .posterior import Posterior
 
 LENGTHS = (2, 3)
@@ -37,7 +37,7 @@ class SlopeBias:
         posterior, family, means = self.posterior, self.posterior.family, {}
         if family.canonical or posterior.panel.lags:
             return {}
-        seldom = seldom_switch(posterior.panel)
+        power = short_power(posterior.panel)
         for position, (index, chances) in enumerate(zip(posterior.seen, posterior.chances, strict=True)):
             if len(index) in LENGTHS:
                 success = family.cdf(index + posterior.levels[:, None, None])
@@ -45,5 +45,5 @@ class SlopeBias:
                 for path in product((0.0, 1.0), repeat=len(index)):
                     y = np.broadcast_to(np.array(path)[:, None], index.shape)
                     chance = (chances * abs(1 - y - success).prod(1)).sum(0)
-                    means[position] += chance * residuals(family, y, index, seldom=seldom).values
+                    means[position] += chance * residuals(family, y, index, power=power).values
         return means

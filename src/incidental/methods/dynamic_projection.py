@@ -46,6 +46,7 @@ PATIENCE = 5  # passes with the expected slope; where it is good, three or four 
 FEW_DF = 50  # degrees of freedom, under which a fit may be near separation
 BIAS, LAG_BIAS, REGRESSOR_BIAS = 0.25, 0.5, 0.7  # standard errors, for each unit of that kind of crowding
 MOST_BIAS = 1.3  # past which the root is often missing or far out
+FAR = 1.5  # in units of the family's `index_scale`. In simulations `_start` is out by 1 at most.
 TOO_CROWDED = (
     "The second effects rest on too few units each for a binary model with a lag. Group them. Or, if "
     "units stay with one for several periods, number each such stay in a column, and make that the only "
@@ -73,10 +74,21 @@ def dynamic_projection(panel: Panel, cluster: bool = True, ridge: float | None =
     rows = list(map(Rows, *(joined.apart(field) for field in zip(*rows, strict=True))))
     influence = partial(_influence, everyone, rows, to_error)
     estimate = no_smaller(with_sandwich(everyone, estimate, influence, cluster), least)
+    estimate = estimate.failing((_is_far(panel, first, estimate), UNSOLVED))
     if not cluster:
         return estimate
     bias += REGRESSOR_BIAS * regressor_crowding(panel)
     return with_doubt(_near_separation(panel, first, estimate), range(len(panel.names)), bias)
+
+
+def _is_far(panel: Panel, mle: Estimate, root: Estimate) -> Array:
+    """Whether some lag is further from the roughly corrected MLE than bias and chance could take it.
+
+    Far out, the chances are all zero or one, and the moments vanish with a tiny variance.
+    """
+    start, lags = _start(panel, mle), [k for k, order in panel.lags.items() if order]
+    allowed = FAR * panel.family.index_scale + abs(start) / 2 + 4 * root.se
+    return (abs(root.beta - start) > allowed)[:, lags].any(1)
 
 
 def _near_separation(panel: Panel, mle: Estimate, estimate: Estimate) -> Estimate:

@@ -54,7 +54,7 @@ def third_moment(residual: Array, covariance: Array) -> Array:
     return residual * np.einsum("btn,btun,bun->bn", residual, covariance, residual)[:, None] / 2
 
 
-def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
+def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Solution[Array]:
     """The root of the equations in r + a. Its residuals are too small to give its errors alone."""
     for_all = regressor_crowding(panel) > NEGLIGIBLE  # the coefficients, and not only the second effects
     panel = panel.dense() if for_all else panel
@@ -64,7 +64,7 @@ def solve_adjusted(panel: Panel, equation: Equation, cluster: bool) -> Estimate:
     to_error, named = inverse(slope), np.arange(panel.width) < len(panel.names)
     adjustment = -total(block.total(r) for block, r in zip(panel.everyone.blocks, rows, strict=True))
     doubt = UNCERTAIN * named * times(to_error, adjustment)
-    return no_smaller(estimate, diagonal(to_error)).allowing(doubt, MANY, THIN)
+    return Solution(no_smaller(estimate, diagonal(to_error)).allowing(doubt, MANY, THIN), rows, slope)
 
 
 def _adjusted_root(

@@ -6,7 +6,7 @@ take the one that comes closest, by least squares over a grid of effects:
 
     g_t minimises  the sum over alpha of  w(alpha) [ F(eta_t) - the sum over s of g_t(s) P(s | alpha) ]^2.
 
-Here w is a working prior, divided as a rule by the chance that the unit switches. With P for the
+Here w is a working prior, divided by a power of the chance that the unit switches. With P for the
 matrix of P(s | alpha), the answer is g_t(s) = the sum over alpha of c(alpha) F(eta_t), where c is row s of
 (P diag(w) P' + penalty)^-1 P diag(w). The small penalty on g^2 is `_ridge`. But for that, in the logit the
 fit is exact and this is the conditional logit.
@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, pieces, times, total
+from ..core.arrays import TINY, Array, pieces, times, total
 from ..core.curve import Curve
 from ..core.estimate import Estimate, Residuals
 from ..core.families import Family
@@ -44,7 +44,8 @@ from .remaining_bias import with_remaining_bias
 from .residual_equations import Equation, solve_residuals
 
 LONGEST = 40  # rows in a unit that is projected
-FEW_ROWS, SELDOM = 3, 0.15  # rows, and a share of such units that switch: see `seldom_switch`
+FEW_ROWS = 3
+SHARES, POWERS = (0.01, 0.06, 0.3), (0.8, 0.5, 0)  # for such units: see `short_power`
 SPACING = 2 / 3  # of the grid, in units of the family's `index_scale`, for T up to 5; see `_spacing`
 CELLS = 150_000  # counts times points times units handled at once
 UNSOLVED = (
@@ -54,29 +55,33 @@ UNSOLVED = (
 
 
 def projection(panel: Panel, cluster: bool = True) -> Estimate:
-    seldom = seldom_switch(panel)
-    equation = Equation(partial(residuals, panel.family, seldom=seldom), UNSOLVED, gives_slope=True)
+    power = short_power(panel)
+    equation = Equation(partial(residuals, panel.family, power=power), UNSOLVED, gives_slope=True)
     if is_thin(panel) or regressor_crowding(panel) > NEGLIGIBLE:
-        return solve_adjusted(panel, equation, cluster)
-    estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
-    if panel.dummies:
-        estimate = replace(estimate, beta=estimate.beta + _period_adjustment(panel, unit_residuals, slope))
+        estimate, _, slope = solve_adjusted(panel, equation, cluster)
+    else:
+        estimate, unit_residuals, slope = solve_residuals(panel, equation, cluster)
+        if panel.dummies:
+            estimate = replace(
+                estimate, beta=estimate.beta + _period_adjustment(panel, unit_residuals, slope)
+            )
     if panel.family.canonical or not cluster:
         return estimate
-    mean = partial(mean_residuals, panel.family, seldom=seldom)
+    mean = partial(mean_residuals, panel.family, power=power)
     return with_remaining_bias(panel, estimate, bread(slope), mean, LONGEST)
 
 
-def seldom_switch(panel: Panel) -> bool:
-    """Whether the shortest units do, in the batch as a whole.
+def short_power(panel: Panel) -> float:
+    """The power in `for_moments` for the shortest units, from how many switch in the batch as a whole.
 
-    Their counts are too few to fit the near effects and the far ones too. The plain prior serves the near.
+    Their counts are too few to fit the near effects and the far ones too. So it is zero as a rule, and rises
+    as the switchers grow rare. In longer units it is one.
     """
     switching, everyone = (
         sum(block.weight.sum() for block in own.blocks if 1 < block.length <= FEW_ROWS)
         for own in (panel, panel.everyone)
     )
-    return bool(switching < SELDOM * everyone)
+    return float(np.interp(switching / (everyone + TINY), SHARES, POWERS))
 
 
 def _period_adjustment(panel: Panel, unit_residuals: list[Array], slope: Array) -> Array:
@@ -92,7 +97,7 @@ def _period_adjustment(panel: Panel, unit_residuals: list[Array], slope: Array) 
 
 
 def residuals(
-    family: Family, y: Array, index: Array, with_slope: bool = False, seldom: bool = False
+    family: Family, y: Array, index: Array, with_slope: bool = False, power: float = 0
 ) -> Residuals:
     """y_t - g_t(s), and if asked for an estimate of minus its expected derivative in each row's index."""
     if len(y) > LONGEST:
@@ -103,7 +108,7 @@ def residuals(
     mean, slope = np.empty((len(y), len(distinct))), np.empty((len(y), len(y), len(distinct) * with_slope))
     cells = (len(y) + 1) * grid_size(rows[:, distinct], _spacing(len(y))).sum()
     for piece in pieces(np.arange(len(distinct)), cells, CELLS):
-        fit = _project(family, rows[:, distinct[piece]], count[distinct[piece]], seldom)
+        fit = _project(family, rows[:, distinct[piece]], count[distinct[piece]], power)
         mean[:, piece] = np.einsum("tgn,gn->tn", fit.curve.cdf, fit.c)
         if with_slope:
             slope[..., piece] = _slope(fit)
@@ -113,10 +118,10 @@ def residuals(
     return Residuals(residual, gaps.reopen_slope(scale * slope[..., own]) if with_slope else None)
 
 
-def mean_residuals(family: Family, index: Array, success: Array, seldom: bool) -> Array:
+def mean_residuals(family: Family, index: Array, success: Array, power: float) -> Array:
     """The (points, T, n) means of y_t - g_t(s), at effects with these (T, points, n) chances of success."""
     gaps = Gaps(np.zeros(index.shape), index / family.index_scale)
-    fit = _project(family, gaps.closed - gaps.closed.mean(0), np.zeros(index.shape[1], np.intp), seldom)
+    fit = _project(family, gaps.closed - gaps.closed.mean(0), np.zeros(index.shape[1], np.intp), power)
     g = fit.regression.coefficients(fit.curve.cdf) * (1 + _ridge(len(index)))
     means = success.swapaxes(0, 1) - np.einsum("stn,sgn->gtn", g, count_chances(success))
     return np.array([gaps.reopen(family.score_scale * mean) for mean in means])
@@ -129,14 +134,12 @@ class Projection(NamedTuple):
     c: Array  # (points, n), for each unit's own count
 
 
-def _project(family: Family, rows: Array, count: Array, seldom: bool) -> Projection:
+def _project(family: Family, rows: Array, count: Array, power: float) -> Projection:
     alpha, ridge = grid(rows, _spacing(len(rows))), _ridge(len(rows))
     curve = Curve(family, family.index_scale * rows[:, None], family.index_scale * alpha)
     chances = count_chances(curve.cdf)
-    weights = prior_weights(rows[:, None] + alpha)
-    if seldom or len(rows) > FEW_ROWS:
-        weights = for_moments(weights, chances[1:-1].sum(0))
-    fit = regression(chances, weights, ridge)
+    prior, switches = prior_weights(rows[:, None] + alpha), chances[1:-1].sum(0)
+    fit = regression(chances, for_moments(prior, switches, power if len(rows) <= FEW_ROWS else 1), ridge)
     c = fit.weights(count) * (1 + ridge)  # so that the penalty leaves a constant alone
     return Projection(curve, chances, fit, c)
 

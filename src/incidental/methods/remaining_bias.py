@@ -26,6 +26,7 @@ SAMPLE = 400  # of the units that switch, and as many of the rest
 POINTS = np.linspace(-4.2, 4.2, 29)  # the effects' standardised values
 OWN_COLUMNS, EM_STEPS = 4, 200
 SHARE = 0.8  # of the worst bias, as an error. Even at that bias a 95% interval then covers 93% of the time.
+MARGIN = 1.6  # times the fitted distribution's bias, if that is more. A large one is understated.
 LONE = 0.22  # of the slope, a long unit's bias if it has one success: 0.13 to 0.3, in exact limits
 WORTH_FINDING = 0.5  # standard errors, at worst
 NOTE = "No statistic removes the effects from a probit. The errors allow for the bias that this may leave."
@@ -42,14 +43,17 @@ def with_remaining_bias(
     named, bias = np.arange(panel.width) < len(panel.names), np.zeros(estimate.beta.shape)
     precision = np.nan_to_num(abs(estimate.beta / estimate.se) * named).max(1) * (estimate.failure == "")
     for b in np.flatnonzero(_at_worst(panel, longest) * precision > WORTH_FINDING).tolist():
-        beta = estimate.beta[[b]]
+        beta, flip = estimate.beta[[b]], _mostly_ones(panel, b)
         sample = [
-            own for blocks in (panel.blocks, panel.boundary) for own in _sample(blocks, b, beta, longest)
+            own
+            for blocks in (panel.blocks, panel.boundary)
+            for own in _sample(blocks, b, beta, longest, flip)
         ]
         if sample and (found := _at_points(panel, b, beta, sample, mean)):
             errors = np.nan_to_num(found.scores @ to_error[b].T) * named
             in_slopes = errors @ np.nan_to_num(beta[0] / estimate.se[b] ** 2)
-            bias[b] = SHARE * _worst_masses(in_slopes, found.counts, found.mass) @ errors
+            masses = SHARE * _worst_masses(in_slopes, found.counts, found.mass), MARGIN * found.mass
+            bias[b] = masses[np.argmax(abs(masses @ in_slopes))] @ errors
     from_long = np.nan_to_num(estimate.beta) * named * _from_long_units(panel, longest)
     bias += from_long * np.where(np.vecdot(bias, from_long) < 0, -1, 1)[:, None]  # the two must not cancel
     bias *= (abs(bias) > HARMLESS * estimate.se).any(1, keepdims=True)
@@ -155,12 +159,12 @@ def _combined(block: Block, columns: Array, beta: Array) -> Block:
     return Block(block.y[..., *rows], x[..., *rows], means, block.weight)
 
 
-def _sample(blocks: Sequence[Block], b: int, beta: Array, longest: int) -> list[Block]:
+def _sample(blocks: Sequence[Block], b: int, beta: Array, longest: int, flip: bool) -> list[Block]:
     """Units evenly spaced in their count and mean index, so that the order of the data does not matter."""
     short = [block.panels(np.array([b])) for block in blocks if 1 < block.length <= longest]
     if not (size := sum(block.weight.sum() for block in short)):
         return []
-    order = np.lexsort(np.hstack([_sort_keys(block, beta) for block in short]))
+    order = np.lexsort(np.hstack([_sort_keys(block, beta, flip) for block in short]))
     weight = np.hstack([block.weight[0] for block in short])
     if size > SAMPLE:
         places = (np.arange(SAMPLE) + np.exp(-1)) * size / SAMPLE
@@ -170,7 +174,13 @@ def _sample(blocks: Sequence[Block], b: int, beta: Array, longest: int) -> list[
     return [replace(block, weight=w).units(w > 0) for block, w in zip(short, parts, strict=True) if w.any()]
 
 
-def _sort_keys(block: Block, beta: Array) -> Array:
-    y, index = block.y[0], block.index(beta)[0]
+def _mostly_ones(panel: Panel, b: int) -> bool:
+    return bool(sum((block.y[b] - 0.5).sum(0) @ block.weight[b] for block in panel.everyone.blocks) > 0)
+
+
+def _sort_keys(block: Block, beta: Array, flip: bool) -> Array:
+    """With `flip` the failures are counted, so that it does not matter which outcome is called one."""
+    beta = -beta if flip else beta
+    y, index = abs(flip - block.y[0]), block.index(beta)[0]
     keys = [dot(y, index), dot(index, index), block.mean_index(beta[None])[0, 0], y.sum(0)]
     return np.round([*keys, np.full(y.shape[1], block.length)], 6)

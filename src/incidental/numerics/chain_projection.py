@@ -20,6 +20,7 @@ from .working_prior import for_moments, grid, grid_size, prior_weights
 
 LONGEST = 100  # rows projected together, since the time for each grows with their number
 FEW_ROWS = 5  # too few to fit the far effects too. With rare outcomes `weak_moments` serves such units.
+POWER = 0.5  # see `for_moments`. With one, the moments can lose their root where the effects are alike.
 # Lengths on the index, in units of the family's `index_scale`.
 SPACING = 1.7  # between the grid's points, over the root of T; but at most 2/3
 SHORT, FINE_RIDGE = 10, 5e-5  # the rows and the ridge beyond which that spacing grows
@@ -89,7 +90,9 @@ def project(family: Family, paths: Paths, ridge: Array, of_score: bool) -> Proje
     on_grid = laws(curve.cdf, paths)
     weights = prior_weights(rows[:, None] + alpha)
     if of_score and not family.canonical and (long := (paths.known < 0).sum(0) > FEW_ROWS).any():
-        weights = np.where(long, for_moments(weights, _switches(on_grid.summaries, paths.known)), weights)
+        weights = np.where(
+            long, for_moments(weights, _switches(on_grid.summaries, paths.known), POWER), weights
+        )
     fit = regression(on_grid.summaries, weights, ridge)
     return Projection(paths, curve, on_grid, fit, fit.weights(paths.summary))
 

@@ -32,13 +32,13 @@ def prior_weights(eta: Array) -> Array:
     return np.einsum("t...,t...,t...->...", parabola, parabola, parabola)
 
 
-def for_moments(prior: Array, switches: Array) -> Array:
-    """A projection's weights: the prior's, over the chance that the unit's outcome changes.
+def for_moments(prior: Array, switches: Array, power: float) -> Array:
+    """A projection's weights: the prior's, over a power of the chance that the unit's outcome changes.
 
     That chance is about the moment's variance. Where it is small, the many units that never switch would
     turn the least misfit into a large bias.
     """
-    return prior / (switches + NEVER)
+    return prior / (switches + NEVER) ** power
 
 
 def prior_slopes(eta: Array) -> Array:
