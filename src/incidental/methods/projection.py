@@ -44,8 +44,8 @@ from .remaining_bias import with_remaining_bias
 from .residual_equations import Equation, solve_residuals
 
 LONGEST = 40  # rows in a unit that is projected
-FEW_ROWS = 3
-SHARES, POWERS = (0.01, 0.06, 0.3), (0.8, 0.5, 0)  # for such units: see `short_power`
+FEW_ROWS = 3  # in a unit whose weights follow `short_power`
+SHARES, POWERS = (0.01, 0.06, 0.3), (0.8, 0.5, 0)  # of such units that switch, and the power at each
 SPACING = 2 / 3  # of the grid, in units of the family's `index_scale`, for T up to 5; see `_spacing`
 CELLS = 150_000  # counts times points times units handled at once
 UNSOLVED = (

@@ -1,4 +1,4 @@
-"""The bias that the probit's projection keeps in short units (Chapter 10).
+"""The bias that the probit's projection keeps (Chapter 10).
 
 It depends on how the effects are distributed, and is largest if the outcome is rare. So fit random effects to
 a sample of units, and find the mean that the projected score would have under them. But the data only show
@@ -6,14 +6,13 @@ how often each number of successes occurs, which many distributions match. The m
 so a linear programme finds the worst. The estimate stays as it is, and that bias counts as a further error.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from ..core.arrays import TINY, Array, diagonal, dot
+from ..core.arrays import TINY, Array, diagonal
 from ..core.block import Block
 from ..core.estimate import Estimate
 from ..core.panel import Panel
@@ -21,8 +20,8 @@ from ..numerics.counts import count_chances
 from ..numerics.mixing import free_masses
 from ..numerics.random_effects import random_effects
 from .crowding import HARMLESS
+from .even_sample import even_sample
 
-SAMPLE = 400  # of the units that switch, and as many of the rest
 POINTS = np.linspace(-4.2, 4.2, 29)  # the effects' standardised values
 OWN_COLUMNS, EM_STEPS = 4, 200
 SHARE = 0.8  # of the worst bias, as an error. Even at that bias a 95% interval then covers 93% of the time.
@@ -43,12 +42,8 @@ def with_remaining_bias(
     named, bias = np.arange(panel.width) < len(panel.names), np.zeros(estimate.beta.shape)
     precision = np.nan_to_num(abs(estimate.beta / estimate.se) * named).max(1) * (estimate.failure == "")
     for b in np.flatnonzero(_at_worst(panel, longest) * precision > WORTH_FINDING).tolist():
-        beta, flip = estimate.beta[[b]], _mostly_ones(panel, b)
-        sample = [
-            own
-            for blocks in (panel.blocks, panel.boundary)
-            for own in _sample(blocks, b, beta, longest, flip)
-        ]
+        beta = estimate.beta[[b]]
+        sample = even_sample(panel, b, beta, longest)
         if sample and (found := _at_points(panel, b, beta, sample, mean)):
             errors = np.nan_to_num(found.scores @ to_error[b].T) * named
             in_slopes = errors @ np.nan_to_num(beta[0] / estimate.se[b] ** 2)
@@ -157,30 +152,3 @@ def _combined(block: Block, columns: Array, beta: Array) -> Block:
     rows = block.index(beta)[0].argsort(0), np.arange(block.weight.size)
     x, means = block.combine(columns[None]), block.mean_index(columns[None])
     return Block(block.y[..., *rows], x[..., *rows], means, block.weight)
-
-
-def _sample(blocks: Sequence[Block], b: int, beta: Array, longest: int, flip: bool) -> list[Block]:
-    """Units evenly spaced in their count and mean index, so that the order of the data does not matter."""
-    short = [block.panels(np.array([b])) for block in blocks if 1 < block.length <= longest]
-    if not (size := sum(block.weight.sum() for block in short)):
-        return []
-    order = np.lexsort(np.hstack([_sort_keys(block, beta, flip) for block in short]))
-    weight = np.hstack([block.weight[0] for block in short])
-    if size > SAMPLE:
-        places = (np.arange(SAMPLE) + np.exp(-1)) * size / SAMPLE
-        weight = np.bincount(order[np.searchsorted(weight[order].cumsum(), places)], minlength=len(order))
-        weight = weight * size / SAMPLE
-    parts = np.split(weight[None], np.cumsum([block.weight.size for block in short])[:-1], 1)
-    return [replace(block, weight=w).units(w > 0) for block, w in zip(short, parts, strict=True) if w.any()]
-
-
-def _mostly_ones(panel: Panel, b: int) -> bool:
-    return bool(sum((block.y[b] - 0.5).sum(0) @ block.weight[b] for block in panel.everyone.blocks) > 0)
-
-
-def _sort_keys(block: Block, beta: Array, flip: bool) -> Array:
-    """With `flip` the failures are counted, so that it does not matter which outcome is called one."""
-    beta = -beta if flip else beta
-    y, index = abs(flip - block.y[0]), block.index(beta)[0]
-    keys = [dot(y, index), dot(index, index), block.mean_index(beta[None])[0, 0], y.sum(0)]
-    return np.round([*keys, np.full(y.shape[1], block.length)], 6)
