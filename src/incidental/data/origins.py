@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.arrays import TINY, Array
+from ..core.arrays import Array, group_means
+from .compounds import EXACT
 
-EXACT = 1e-5  # a relative error, which single precision stays well within
 NOISIER = 1.1  # an instrument that gains more spread than this was the base, read as a product with 1 / g
 
 
@@ -26,11 +26,12 @@ def _from_origin(term: Array, bases: Sequence[Array], exogenous: Sequence[Array]
         known = np.isfinite(term + base) & (unit >= 0)
         if not known.any() or not base[known].all():
             continue
-        ratio, units = term[known] / base[known], unit.max() + 1
-        of_unit = np.bincount(unit[known], ratio, units) / (np.bincount(unit[known], minlength=units) + TINY)
-        for factor in (of_unit[unit], *exogenous) if np.ptp(ratio) > EXACT * abs(ratio).max() else ():
-            if not (abs(factor[known] - ratio) > EXACT * abs(ratio)).any():  # it may be missing in places
-                shift = base[known].mean() * np.where(known, term / base, factor)
+        ratio = np.where(known, term / base, 0)
+        if np.ptp(ratio[known]) <= EXACT * abs(ratio).max():  # the base itself, perhaps rescaled
+            continue
+        for factor in group_means(ratio, unit.clip(0), 1.0 * known), *exogenous:
+            if not (abs(factor - ratio) > EXACT * abs(ratio))[known].any():  # it may be missing in places
+                shift = base[known].mean() * np.where(known, ratio, factor)
                 if np.nanstd(term - shift) < NOISIER * np.nanstd(term):
                     return shift
     return np.zeros(len(term))

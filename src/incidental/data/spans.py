@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import TINY, Array, group_means, middle
+from .compounds import EXACT
 from .timeline import LEAST_EVIDENCE, Timeline
 
 GAIN = 10  # the factor by which the present regressors must divide the last outcome's residual squares
 ROWS = 10  # that must share that gain, so that it is no coincidence of two outliers
-EXACT = 1e-5  # a relative error, which single precision stays well within
 
 
 def revealing(timeline: Timeline, y: Array, columns: Sequence[Array]) -> Array:

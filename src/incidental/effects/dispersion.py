@@ -47,10 +47,8 @@ def moderated(squares: Array, df: Array, information: Array, peers: Array | None
     traits = np.array([information] if peers is None else [information, peers])
     traits = np.log([trait.clip(trait[seen].min(), trait[seen].max()) for trait in traits])
     traits -= traits[:, seen].mean(1, keepdims=True)
-    data, models = (
-        (squares[seen] / pooled, df[seen], traits[:, seen]),
-        list(product((0, 1), repeat=1 + len(traits))),
-    )
+    data = squares[seen] / pooled, df[seen], traits[:, seen]
+    models = list(product((0, 1), repeat=1 + len(traits)))  # whether units differ, and which traits count
     fits = [_fit(*data, *free) for free in models]
     best = np.argmax([fit[0] - EVIDENCE * sum(free) for fit, free in zip(fits, models, strict=True)])
     if best == 0:
